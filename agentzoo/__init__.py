@@ -1,0 +1,60 @@
+"""A zoo of Keras reinforcement-learning agents on one Gymnasium registry.
+
+Importing this package registers every plugin's environments. It imports neither TensorFlow nor Numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from agentzoo.agent import Agent, Origin
+from agentzoo.errors import UsageError, WeightsError, ZooError
+from agentzoo.kernels import Kernels
+from agentzoo.registry.plugins import register_environments
+from agentzoo.registry.presets import Preset
+from agentzoo.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from agentzoo.agents.dqn import DQNAgent, RainbowAgent
+    from agentzoo.agents.pqn import PQNAgent
+    from agentzoo.running.acting import act
+    from agentzoo.running.loading import load_agent
+    from agentzoo.running.run import Run
+    from agentzoo.running.training import train
+
+_LAZY = {
+    "DQNAgent": "agents.dqn",
+    "RainbowAgent": "agents.dqn",
+    "PQNAgent": "agents.pqn",
+    "act": "running.acting",
+    "load_agent": "running.loading",
+    "Run": "running.run",
+    "train": "running.training",
+}
+
+__all__ = [
+    "Agent",
+    "DQNAgent",
+    "Kernels",
+    "Origin",
+    "PQNAgent",
+    "Preset",
+    "RainbowAgent",
+    "Run",
+    "Settings",
+    "UsageError",
+    "WeightsError",
+    "ZooError",
+    "act",
+    "load_agent",
+    "setting",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'agentzoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"agentzoo.{_LAZY[name]}"), name)
+
+
+register_environments()

@@ -1,0 +1,3 @@
+from agentzoo.cli import main
+
+main(prog_name="agentzoo")

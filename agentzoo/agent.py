@@ -1,0 +1,179 @@
+"""The base class of every agent."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import gymnasium
+import msgspec
+import numpy as np
+
+from agentzoo import settings as settings_module
+from agentzoo.errors import UsageError
+from agentzoo.files import PathLike
+from agentzoo.spaces import as_observation_space
+
+if TYPE_CHECKING:
+    from agentzoo.running.run import Run
+
+
+class Origin(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Where a model or a recording came from. Saved with it, and read back to set up the same game."""
+
+    agent: str | None = None
+    settings: dict[str, Any] = {}
+    env: str | None = None
+    env_args: dict[str, Any] = {}
+    steps: int = 0
+    updates: int | None = None
+    score: float | None = None
+    command: str | None = None
+    # A recording also says which episodes it holds.
+    seed: int | None = None
+    episodes: int | None = None
+    max_steps: int | None = None
+
+
+class Agent:
+    """Override `act`; everything else is an optional hook. Spaces may be given as sizes."""
+
+    Settings: ClassVar[type[settings_module.Settings]] = settings_module.Settings
+    #: Changes to the defaults of `Settings`, for a variant of an agent.
+    defaults: ClassVar[dict[str, Any]] = {}
+    weights_suffix: ClassVar[str] = ".h5"
+
+    def __init__(
+        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
+    ):
+        if isinstance(action_space, numbers.Integral):
+            action_space = gymnasium.spaces.Discrete(int(action_space))
+        self.observation_space: gymnasium.Space[Any] = as_observation_space(observation_space)
+        self.action_space: gymnasium.Space[Any] = action_space
+        self.settings: Any = settings_module.build(self.Settings, self.defaults | settings)
+        self.rng = np.random.default_rng(seed)
+        self.learning = self.can_learn()
+        self.evaluating = False
+        self.updates = 0
+        self.origin = Origin()
+        self.env_factory: Callable[..., gymnasium.Env[Any, Any]] | None = None
+        #: Set by `load` when it had to guess: other settings that are worth a trial.
+        self.second_guess: dict[str, Any] = {}
+        self._previous: tuple[Any, Any] | None = None
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """Choose an action. `mask` is the environment's `info["action_mask"]`, if it gives one."""
+        raise NotImplementedError(f"{type(self).__name__} must define act(observation, mask=None)")
+
+    def reset(self) -> None:
+        """Called at the start of an episode, or of a batch of episodes."""
+
+    def act_batch(self, observations: Any, masks: Any = None, slots: Any = None) -> Any:
+        """Choose an action for each row. `slots` says which episodes of the batch are still playing."""
+        rows = gymnasium.vector.utils.iterate(
+            gymnasium.vector.utils.batch_space(self.observation_space), observations
+        )
+        return [self.act(row, None if masks is None else masks[i]) for i, row in enumerate(rows)]
+
+    def observe(
+        self,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool,
+        next_mask: Any = None,
+    ) -> None:
+        """Called with the outcome of each `act`."""
+        if self.learning:
+            self.remember(state, action, reward, next_state, terminated, truncated)
+            self.updates += self.replay() is not None
+
+    def remember(
+        self,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool = False,
+    ) -> None:
+        """Store one transition."""
+
+    def replay(self, batch_size: int | None = None) -> float | None:
+        """Learn from stored transitions. Returns the loss, or None if there was no update."""
+        return None
+
+    def learn(self, run: Run) -> None:
+        """Train for as long as `run` says. Override it for a loop of your own."""
+        run.play_and_learn()
+
+    def check_trainable(self) -> None:
+        """Raise a `ZooError` if training could not succeed, before any file is written."""
+
+    def save(self, path: PathLike) -> None:
+        raise UsageError(f"{type(self).__name__} has no weights to save.")
+
+    def load(self, path: PathLike) -> None:
+        raise UsageError(f"{type(self).__name__} takes no weights.")
+
+    def get_state(self) -> dict[str, Any]:
+        """What a checkpoint needs, as nested dicts of arrays and JSON values. If empty, `save` serves."""
+        return {}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Restore what `get_state` returned."""
+
+    def step(
+        self,
+        frame: Any,
+        reward: float = 0.0,
+        terminal: bool = False,
+        truncated: bool = False,
+        mask: Any = None,
+    ) -> Any:
+        """For a game that calls us: learn from what the last action brought, and return the next action.
+
+        The call after a terminal or truncated frame starts a new episode; its reward is ignored.
+        """
+        frame = copy.deepcopy(frame)  # grabbers reuse their buffer
+        if self._previous is None:
+            self.reset()
+        else:
+            self.observe(*self._previous, reward, frame, terminal, truncated, mask)
+        ended = terminal or truncated
+        action = self.act(frame, None if ended else mask)
+        self._previous = None if ended else (frame, action)
+        return action
+
+    def make_env(self, **overrides: Any) -> gymnasium.Env[Any, Any]:
+        """The environment that this agent was loaded for, with the view and actions that it expects."""
+        if self.env_factory is None:
+            raise UsageError("This agent has no environment: get it from agentzoo.load_agent(name, env=...).")
+        return self.env_factory(**overrides)
+
+    @property
+    def plays_in_batches(self) -> bool:
+        """Whether `act_batch` may stand in for `act`: not if a subclass changed only the one-step hooks."""
+        hooks = {"act", "observe", "act_batch"}
+        nearest = next(kind for kind in type(self).__mro__ if hooks & vars(kind).keys())
+        return nearest is not Agent and "act_batch" in vars(nearest) and not self.learning
+
+    @classmethod
+    def can_learn(cls) -> bool:
+        return cls.replay is not Agent.replay or cls.learn is not Agent.learn
+
+    @classmethod
+    def misfit(
+        cls, observation_space: gymnasium.Space[Any], action_space: gymnasium.Space[Any]
+    ) -> str | None:
+        """Why this agent cannot work with these spaces, or None if it can."""
+        return None
+
+    @classmethod
+    def read_origin(cls, weights: PathLike | None, settings: dict[str, Any]) -> Origin | None:
+        """What the weights file, or a file named in the settings, says about where it came from."""
+        return None

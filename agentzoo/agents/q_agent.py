@@ -1,0 +1,263 @@
+"""The learning half of a Q-learning agent: memory, the training loop and checkpoints."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from agentzoo.agents.q_player import QPlayer
+from agentzoo.errors import NonFiniteError, UsageError
+from agentzoo.files import PathLike
+from agentzoo.learning.history import History
+from agentzoo.learning.networks import NORMALIZER
+from agentzoo.learning.replay import Batch, Replay
+from agentzoo.learning.scaling import RunningScale
+from agentzoo.learning.schedules import linear
+from agentzoo.models import writing
+from agentzoo.models.network import Network
+
+if TYPE_CHECKING:
+    from agentzoo.learning.learner import Learner, Outcome
+    from agentzoo.running.run import Run
+
+#: Past its horizon, a run that goes on keeps at least this share of its first learning rate.
+OVERTIME_RATE = 0.1
+
+
+class QAgent(QPlayer):
+    """A subclass says how large its memory is, and what one round of updates does."""
+
+    def __init__(
+        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
+    ):
+        super().__init__(observation_space, action_space, seed=seed, **settings)
+        self._memory: Replay | None = None
+        self._learner: Learner | None = None
+        self._scale: RunningScale | None = None
+        self._lanes_history = History(self.settings.history)
+        self._rounds = 0
+        self._figures: dict[str, float] = {}
+
+    def _capacity(self, lanes: int) -> int:
+        raise NotImplementedError
+
+    def _rows_per_round(self) -> int:
+        raise NotImplementedError
+
+    def _round(self) -> float | None:
+        """Run one round of updates, and return its loss."""
+        raise NotImplementedError
+
+    def _warming_up(self) -> bool:
+        return False
+
+    @property
+    def memory(self) -> Replay:
+        if self._memory is None:
+            self._memory = self._new_memory(1)
+        return self._memory
+
+    def _new_memory(self, lanes: int) -> Replay:
+        self.check_trainable()
+        settings, encoder = self.settings, self._encoder
+        exponent = settings.priority_exponent if getattr(settings, "prioritized", False) else None
+        return Replay(self._capacity(lanes), encoder.shape, encoder.dtype, lanes, settings.history, exponent)
+
+    def check_trainable(self) -> None:
+        import psutil
+
+        shape, dtype, capacity = (
+            self._encoder.shape,
+            self._encoder.dtype,
+            self._capacity(self.settings.num_envs),
+        )
+        needs = {
+            f"A replay of {capacity:,} transitions (buffer_size)": Replay.bytes_needed(
+                capacity, shape, dtype
+            ),
+            f"A round of {self._rows_per_round():,} transitions (batch_size and updates)": Replay.bytes_needed(
+                2 * self.settings.history * self._rows_per_round(), shape, np.float32
+            ),
+        }
+        available = psutil.virtual_memory().available
+        if sum(needs.values()) > available:
+            what = max(needs, key=needs.__getitem__)
+            raise UsageError(
+                f"{what} needs {needs[what] / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free: lower it."
+            )
+
+    def reset(self) -> None:
+        super().reset()
+        self._starting = True
+        self._unfinished: tuple[np.ndarray, float, int] | None = None
+
+    def remember(
+        self,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool = False,
+        next_mask: Any = None,
+    ) -> None:
+        frame, next_frame = self._encoder.one(state), self._encoder.one(next_state)
+        choice, ended = self._actions.index(action), terminated or truncated
+        if not (math.isfinite(reward) and np.isfinite(frame).all() and np.isfinite(next_frame).all()):
+            raise NonFiniteError(
+                f"{'An observation' if math.isfinite(reward) else 'The reward'} is not finite."
+            )
+        self.learning = True
+        self.steps += 1
+        self.progress = self.steps / self.settings.horizon
+        first, earlier, held = self._unfinished or (frame.copy(), 0.0, 0)
+        self._unfinished = (first, earlier + reward, held + 1)
+        if ended or held + 1 == self.settings.action_repeat:
+            if self.memory.lanes != 1:
+                self._memory = self._new_memory(1)
+            fresh = np.array([self._starting or not self.memory.follows(first)])
+            legal = None if next_mask is None else self._legal([next_mask])
+            self.memory.add(
+                first, choice, self._shaped(earlier + reward), next_frame, terminated, fresh, legal
+            )
+            self._starting, self._unfinished = False, None
+        if ended:
+            self.reset()
+
+    def observe(
+        self,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool,
+        next_mask: Any = None,
+    ) -> None:
+        if self.learning:
+            masked = {} if next_mask is None else {"next_mask": next_mask}
+            self.remember(state, action, reward, next_state, terminated, truncated, **masked)
+            self._update_if_due()
+
+    def learn(self, run: Run) -> None:
+        with run.untimed():
+            import agentzoo.learning.learner  # noqa: F401
+        settings, encoder = self.settings, self._encoder
+        envs = run.environments(settings.num_envs)
+        if self._memory is None or self._memory.lanes != envs.size:
+            self._memory = self._new_memory(envs.size)
+        while run.keep_going():
+            self.progress = run.progress
+            frames, fresh = encoder.batch(envs.observations), envs.fresh
+            at_random = self._warming_up() and not self._from_weights
+            inputs = self._lanes_history.push(frames, fresh=fresh)
+            choices = self._choose(inputs, self._legal(envs.masks), 1.0 if at_random else None)
+            step = envs.step(self._actions.actions(choices), settings.action_repeat)
+            next_frames, legal = encoder.batch(step.observations), self._legal(step.masks)
+            self._memory.add(
+                frames, choices, self._shaped(step.rewards), next_frames, step.terminated, fresh, legal
+            )
+            self.steps = run.steps
+            self._update_if_due()
+            run.log(epsilon=1.0 if at_random else self.epsilon, **self._figures)
+
+    def _shaped(self, rewards: Any) -> Any:
+        settings = self.settings
+        if settings.penalty_scale != 1:
+            rewards = np.where(rewards < 0, rewards * settings.penalty_scale, rewards)
+        rewards = rewards * settings.reward_scale
+        return (
+            rewards
+            if settings.reward_clip is None
+            else np.clip(rewards, -settings.reward_clip, settings.reward_clip)
+        )
+
+    def _update_if_due(self) -> float | None:
+        loss = None
+        while self._rounds < self.steps // self.settings.train_every:
+            self._rounds += 1
+            if len(self.memory) and not self._warming_up():
+                loss = self._round()
+        return loss
+
+    def _update(self, batch: Batch, updates: int, blend: float = 0.0) -> Outcome:
+        learner, settings = self.learner, self.settings
+        if self._scale is not None:
+            self._scale.update(batch.inputs)
+        rate = settings.learning_rate
+        if settings.learning_rate_final is not None:
+            overtime = max(settings.learning_rate_final, OVERTIME_RATE * rate)
+            rate = (
+                linear(rate, settings.learning_rate_final, self.progress) if self.progress <= 1 else overtime
+            )
+        outcome = learner.update(batch, updates, rate, blend, self.rng)
+        self.updates += updates
+        self._figures = {"loss": outcome.loss, "mean_q": outcome.mean_q}
+        return outcome
+
+    @property
+    def learner(self) -> Learner:
+        network = self.network
+        if self._learner is None:
+            from agentzoo.learning.learner import Learner, Rule
+
+            settings = self.settings
+            rule = Rule(
+                getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy
+            )
+            self._learner = Learner(network, rule, settings.batch_size)
+        return self._learner
+
+    def _acting_network(self) -> Network:
+        return self.learner.explorer if self.settings.noisy and self.learning else self.network
+
+    def _new_network(self) -> Network:
+        network = super()._new_network()
+        if self._own_model is None and self.settings.network is None:
+            self._track_scale(network)
+        return network
+
+    def _track_scale(self, network: Network) -> None:
+        if layer := network.find(NORMALIZER):
+            self._scale = RunningScale(layer, self._encoder)
+
+    def _adopt(self, network: Network) -> None:
+        """Weights from elsewhere keep the scaling that they were trained with."""
+        super()._adopt(network)
+        self._learner = self._scale = None
+
+    def load(self, path: PathLike) -> None:
+        before = (self.settings.history, self.settings.actions)
+        super().load(path)
+        self._rounds, self._lanes_history = 0, History(self.settings.history)
+        if before != (self.settings.history, self.settings.actions):
+            self._memory = None
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "network": writing.to_state(self.network),
+            "learner": self._learner and self._learner.get_state(),
+            "scale": self._scale and self._scale.state,
+            "memory": None if self._memory is None else self._memory.get_state(),
+            "history": self._lanes_history.frames,
+            "counts": {name: getattr(self, name) for name in self._checkpointed},
+        }
+
+    _checkpointed: tuple[str, ...] = ("steps", "progress", "_rounds", "_from_weights", "_figures")
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._adopt(writing.from_state(state["network"]))
+        for name in self._checkpointed:
+            setattr(self, name, state["counts"][name])
+        if state["learner"] is not None:
+            self.learner.set_state(state["learner"])
+        if state["scale"] is not None:
+            self._track_scale(self.network)
+            assert self._scale is not None
+            self._scale.state = state["scale"]
+        if state["memory"] is not None:
+            self._memory = self._new_memory(state["memory"]["lanes"])
+            self._memory.set_state(state["memory"])
+        self._lanes_history.frames = state["history"]

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import agentzoo
+from agentzoo.cli import options
+from agentzoo.cli.options import figure
+from agentzoo.viewing.terminal import print_table, progress_bar
+
+DEFAULT_PLACE = "\0"
+
+
+@click.command()
+@click.option("--env", required=True, metavar="ID", help="An id, module:Id, or a file that `envs gen` wrote.")
+@click.option("--agent", required=True, metavar="NAME", help="An agent or action strategy.")
+@click.option("--weights", metavar="FILE", help="A model file.  [default: the shipped one]")
+@click.option("--episodes", type=click.IntRange(1), metavar="N", help="How many to play.  [default: 1]")
+@click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Cut each episode after N steps.")
+@click.option("--seed", type=click.IntRange(0), metavar="S", help="Episode i gets seed S + i.  [default: 0]")
+@click.option(
+    "--learn/--no-learn", default=None, help="Learn while playing.  [default: only with no weights]"
+)
+@click.option(
+    "--stats",
+    is_flag=False,
+    flag_value=DEFAULT_PLACE,
+    metavar="[FILE]",
+    help="Write a CSV row for each step, by default under data/stats.",
+)
+@click.option("--render", is_flag=True, help="Watch: boards in the terminal, the rest in a window.")
+@options.settings_option
+@options.env_args_option
+@options.force_option
+@options.output_options
+def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
+    """Play episodes with an agent or an action strategy."""
+    with options.keeping_stdout_clear(), progress_bar("Playing", enabled=not arguments["render"]) as show:
+        result = agentzoo.act(
+            stats=True if stats == DEFAULT_PLACE else stats,
+            on_progress=lambda done, total, mean: show(
+                done / total, f"{done:,} episodes, mean return {figure(mean)}"
+            ),
+            **arguments,
+        )
+    if as_json:
+        options.print_json(result)
+        return
+    weights = f"shipped ({Path(result.weights).name})" if result.shipped else result.weights
+    many = result.episodes > 1
+    seeds = f"seeds {result.seed} to {result.seed + result.episodes - 1}" if many else f"seed {result.seed}"
+    spread = f" ± {figure(result.std_return)} (from {figure(min(result.returns))} to {figure(max(result.returns))})"
+    rows = {
+        "environment": " ".join([result.env, *(f"{key}={value}" for key, value in result.env_args.items())]),
+        "agent": result.agent,
+        "weights": weights,
+        "episodes": f"{result.episodes:,} ({seeds}), {result.steps:,} steps in {result.seconds:.2f} s",
+        "return": figure(result.mean_return) + (spread if many else ""),
+        "truncated": result.truncated,
+        **{name: figure(value) for name, value in result.metrics.items()},
+        "statistics": result.stats,
+        "learned": result.learned,
+    }
+    print_table((), [row for row in rows.items() if row[1]])

@@ -1,0 +1,103 @@
+"""Options and output that several commands share."""
+
+import ast
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import click
+import msgspec
+
+from agentzoo.viewing.terminal import print_table
+
+DEBUG = "agentzoo.debug"
+
+
+def _pairs(ctx: click.Context, parameter: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    for pair in given:
+        if not pair.partition("=")[0] or "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE.")
+    return {key.strip().replace("-", "_"): value for key, _, value in (pair.partition("=") for pair in given)}
+
+
+def _typed_pairs(ctx: click.Context, parameter: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+    return {key: _literal(text) for key, text in _pairs(ctx, parameter, given).items()}
+
+
+def _literal(text: str) -> Any:
+    """Environments declare no types: whatever reads as a number, flag or list is one, and the rest is text."""
+    words = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def _note_debug(ctx: click.Context, parameter: click.Parameter, given: bool) -> None:
+    ctx.meta[DEBUG] = given or ctx.meta.get(DEBUG, False)
+
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, callback=_note_debug, help="Show the traceback of an error."
+)
+force_option = click.option("--force", is_flag=True, help="Overwrite what is already there.")
+settings_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_pairs,
+    help="An agent's setting; repeats.",
+)
+env_args_option = click.option(
+    "--env-arg",
+    "env_args",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_typed_pairs,
+    help="An environment's argument; repeats.",
+)
+
+
+def output_options(command: Callable[..., None]) -> Any:
+    return click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")(
+        debug_option(command)
+    )
+
+
+@contextlib.contextmanager
+def keeping_stdout_clear() -> Iterator[None]:
+    """Whatever an environment or agent prints goes to standard error, so that results stand alone."""
+    with contextlib.redirect_stdout(sys.stderr):
+        yield
+
+
+def print_json(value: Any) -> None:
+    """NaN and infinities come out as null, since JSON has neither."""
+    click.echo(
+        msgspec.json.encode(
+            value, enc_hook=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
+        )
+    )
+
+
+def print_list(
+    rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool, bare_when_piped: bool = True
+) -> None:
+    if as_json:
+        print_json(rows)
+    elif bare_when_piped and not sys.stdout.isatty():
+        print_table((), [[row[columns[0]]] for row in rows])
+    else:
+        print_table(columns, [[_cell(row[column]) for column in columns] for row in rows])
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "" if value is None else figure(value) if isinstance(value, float) else str(value)
+
+
+def figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"

@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+import shlex
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import agentzoo
+from agentzoo.cli import options
+from agentzoo.cli.options import figure
+from agentzoo.viewing.terminal import print_table, progress_bar
+
+if TYPE_CHECKING:
+    from agentzoo.running.run import Run
+
+#: Seconds between lines of progress, where there is no terminal for a bar.
+LINE_SECONDS = 5
+
+
+@click.command()
+@click.option("--env", metavar="ID", help="An id, module:Id, or a file that `envs gen` wrote.")
+@click.option("--agent", metavar="NAME", help="An agent that learns.")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop after N environment steps in all.")
+@click.option("--time", metavar="90s|5m|2h", help="Stop after this much training in all.")
+@click.option("--target", type=float, metavar="SCORE", help="Stop once 100 fresh episodes average this.")
+@click.option("--seed", type=click.IntRange(0), metavar="S", help="[default: 0]")
+@click.option("--weights", metavar="FILE", help="Start from this model file.")
+@click.option("--config", metavar="FILE", help="Take settings from a TOML file.")
+@click.option("--out", metavar="DIR", help="The run's folder.  [default: a new one under data/runs]")
+@click.option("--resume", metavar="DIR", help="Carry on the run in this folder.")
+@options.settings_option
+@options.env_args_option
+@options.force_option
+@options.output_options
+def train(as_json: bool, **arguments: Any) -> None:
+    """Train an agent, keeping its best model, logs and a checkpoint."""
+    seen: list[Run] = []
+    printed_at = 0.0
+
+    def report(run: Run) -> None:
+        nonlocal printed_at
+        seen[:] = [run]
+        budget = run.plan.budget
+        show(
+            max(run.steps / (budget.steps or float("inf")), run.seconds / (budget.seconds or float("inf"))),
+            _status(run),
+        )
+        if not sys.stderr.isatty() and run.seconds - printed_at >= LINE_SECONDS:
+            printed_at = run.seconds
+            click.echo(f"{run.seconds:.0f} s: {_status(run)}", err=True)
+
+    with options.keeping_stdout_clear(), progress_bar("Training") as show:
+        result = agentzoo.train(on_progress=report, **arguments)
+    if as_json:
+        options.print_json(result)
+        return
+    plan = seen[0].plan
+    play = ["agentzoo", "act", "--env", plan.env, "--agent", plan.agent, "--weights", str(result.weights)]
+    play += [part for key, value in arguments["env_args"].items() for part in ("--env-arg", f"{key}={value}")]
+    rows = {
+        "trained": f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s",
+        "best score": result.best_score is not None and figure(result.best_score),
+        "target": plan.budget.target is not None and ("reached" if result.target_reached else "not reached"),
+        "run": result.run_dir,
+    }
+    print_table((), [row for row in rows.items() if row[1]])
+    if result.weights:
+        click.echo(f"\nPlay it: {shlex.join(play)}")
+
+
+def _status(run: Run) -> str:
+    figures = {"return": run.logs.recent_return, "best": run.best_score}
+    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
+    return ", ".join([f"{run.steps:,} steps", f"{run.steps / run.seconds:,.0f}/s", *known])

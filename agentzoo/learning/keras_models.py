@@ -1,0 +1,53 @@
+"""Between a `Network` and a live Keras model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentzoo.learning.backend import keras
+from agentzoo.models.assembling import assemble
+from agentzoo.models.layouts import ModelFile, StoredLayer
+from agentzoo.models.network import INPUT, Network
+from agentzoo.models.opening import blaming
+from agentzoo.models.ops import GATES
+
+
+def to_keras(network: Network, output: str | None = None, unroll: bool = False) -> Any:
+    """A functional model with the network's layers. Its weights are zero until `copy_to_keras`."""
+    tensors = {INPUT: keras.Input(network.input_shape, name=INPUT, dtype="float32")}
+    for layer in network.layers:
+        config = {**layer.config, "dtype": "float32"}
+        if layer.kind == "Dense" or "Conv" in layer.kind or layer.kind in GATES:
+            config["kernel_initializer"] = "zeros"  # drawing weights that are about to be replaced is slow
+        if layer.kind in GATES:
+            config.update(recurrent_initializer="zeros", unroll=unroll)
+        kind = getattr(keras.layers, layer.kind)
+        named = {"name": layer.name, "trainable": layer.trainable}
+        made = (
+            keras.layers.TimeDistributed(kind(**config), **named)
+            if layer.per_step
+            else kind(**config, **named)
+        )
+        inputs = [tensors[source] for source in layer.inputs]
+        tensors[layer.name] = made(inputs if len(inputs) > 1 else inputs[0])
+    return keras.Model(tensors[INPUT], tensors[output or network.output], name="q_network")
+
+
+def copy_to_keras(network: Network, model: Any) -> Any:
+    for layer in network.layers:
+        model.get_layer(layer.name).set_weights(layer.weights)
+    return model
+
+
+def configuration(model: Any) -> Any:
+    return keras.saving.serialize_keras_object(model)
+
+
+def from_keras(model: Any, history: int | None = None) -> Network:
+    with blaming("the Keras model"):
+        stored = [StoredLayer(layer.name, layer.get_weights()) for layer in _innermost(model)]
+        return assemble(ModelFile("Keras model", stored, configuration(model)), [], window=history)
+
+
+def _innermost(model: Any) -> Iterator[Any]:
+    for layer in model.layers:
+        yield from _innermost(layer) if isinstance(layer, keras.Model) else [layer]

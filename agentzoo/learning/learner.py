@@ -1,0 +1,226 @@
+"""The one learner: many gradient updates in one compiled call.
+
+All trained weights live in one flat vector, so that a call moves few arrays, and the `Network` that picks
+actions reads its weights as views of that vector.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agentzoo.errors import NonFiniteError, UsageError
+from agentzoo.learning import backend, losses
+from agentzoo.learning.keras_models import to_keras
+from agentzoo.learning.losses import Tensor, ops
+from agentzoo.learning.networks import QUANTILES
+from agentzoo.learning.replay import Batch
+from agentzoo.models.network import Network
+
+INITIAL_NOISE = 0.5
+Place = tuple[str, int]  # a layer's name, and which of its weights
+
+
+@dataclass
+class Rule:
+    double: bool = False
+    loss: str = "squared"
+    gradient_clip: float | None = None
+    noisy: bool = False
+
+
+class Outcome(NamedTuple):
+    loss: float
+    mean_q: float
+    errors: np.ndarray
+
+
+class Layout:
+    """Named arrays end to end in one vector."""
+
+    def __init__(self, shapes: dict[Any, tuple[int, ...]]):
+        self.shapes = shapes
+        self._ends = np.cumsum([math.prod(shape) for shape in shapes.values()], dtype=int).tolist()
+        self.size = self._ends[-1] if shapes else 0
+
+    def split(self, flat: Any, library: Any = np) -> dict[Any, Any]:
+        parts = library.split(flat, self._ends[:-1]) if len(self.shapes) > 1 else [flat]
+        return {
+            name: library.reshape(part, shape)
+            for (name, shape), part in zip(self.shapes.items(), parts, strict=False)
+        }
+
+
+def _join(arrays: Iterable[Any]) -> np.ndarray:
+    return np.concatenate([np.zeros(0), *arrays], axis=None, dtype=np.float32, casting="unsafe")
+
+
+class Learner:
+    def __init__(self, network: Network, rule: Rule, batch_size: int):
+        """Takes over the network's weights, and keeps them current."""
+        backend.choose_threads(
+            batch_size * sum(weight.size for layer in network.layers for weight in layer.weights)
+        )
+        self._rule, self._actions = rule, network.output_shape[0]
+        has_quantiles = len(network.shapes.get(QUANTILES, ())) == 2
+        self._model = to_keras(network, QUANTILES if has_quantiles else None, unroll=True)
+        self._places: dict[int, Place] = {}
+        trained: dict[Any, np.ndarray] = {}
+        fixed: dict[Place, np.ndarray] = {}
+        for layer in network.layers:
+            variables = self._model.get_layer(layer.name).weights if layer.weights else []
+            for index, (variable, weight) in enumerate(zip(variables, layer.weights, strict=True)):
+                self._places[id(variable)] = (layer.name, index)
+                (trained if variable.trainable else fixed)[layer.name, index] = weight
+        if not trained:
+            raise UsageError("The network has no trainable weights.")
+        noisy = [
+            layer for layer in network.layers if rule.noisy and layer.kind == "Dense" and layer.trainable
+        ]
+        self._noise = Layout({layer.name: (sum(layer.weights[0].shape),) for layer in noisy})
+        for layer in noisy:
+            for index, weight in enumerate(layer.weights):
+                trained[layer.name, index, "noise"] = np.full_like(
+                    weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5
+                )
+        self._trained, self._fixed = (
+            Layout({key: array.shape for key, array in part.items()}) for part in (trained, fixed)
+        )
+
+        self._weights, self._fixed_weights = _join(trained.values()), _join(fixed.values())
+        self._bind(network, self._weights)
+        #: The network to act with while learning: with noisy layers, one draw of their noise.
+        self.explorer = network.copy() if noisy else network
+        self._explorer_weights = self._weights.copy() if noisy else self._weights
+        self._bind(self.explorer, self._explorer_weights)
+        self._count = 0
+        zeros = np.zeros_like(self._weights)
+        start = {"online": self._weights, "target": self._weights, "mean": zeros, "square": zeros}
+        # oneDNN's convolutions beat XLA's on a CPU.
+        self._compiler = backend.Compiler(
+            start, fuse=not any("Conv" in layer.kind for layer in network.layers)
+        )
+        self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
+
+    def update(
+        self, batch: Batch, updates: int, learning_rate: float, blend: float, rng: np.random.Generator
+    ) -> Outcome:
+        """Move the target network `blend` of the way to the online one, then learn from `updates` equal parts."""
+        rows = len(batch.actions)
+        parts = (updates, rows // updates)
+        small = {
+            "controls": np.array([learning_rate, blend, self._count]),
+            "fixed": self._fixed_weights,
+            "columns": np.array([batch.actions, batch.returns, batch.discounts, batch.weights]).reshape(
+                4, *parts
+            ),
+        }
+        if batch.next_legal is not None:
+            small["legal"] = batch.next_legal.reshape(*parts, -1)
+        if self._noise.size:
+            normal = rng.standard_normal((updates + 1, self._noise.size), np.float32)
+            small["noise"] = np.sign(normal) * np.sqrt(np.abs(normal))
+        arrays = [_join(small.values()), batch.inputs.reshape(*parts, *batch.inputs.shape[1:])]
+        arrays += [] if batch.next_inputs is None else [batch.next_inputs]
+        key = (parts, *small, len(arrays))
+        if key not in self._compiled:
+            layout = Layout({name: array.shape for name, array in small.items()})
+            self._compiled[key] = self._compiler.compile(
+                lambda state, packed, *inputs: self._step(state, layout.split(packed, ops), *inputs), arrays
+            )
+        output = self._compiled[key](*arrays)
+        if not np.isfinite(output).all():
+            raise NonFiniteError(
+                f"The loss is not finite after {self._count:,} updates: try a lower learning_rate or reward_scale."
+            )
+        size = len(self._weights)
+        self._weights[:] = output[2 + rows :][:size]
+        if self._noise.size:
+            self._explorer_weights[:] = output[-size:]
+        self._count += updates
+        return Outcome(float(output[0]), float(output[1]), output[2 : 2 + rows])
+
+    def get_state(self) -> dict[str, Any]:
+        return {**self._compiler.read(), "count": self._count, "explorer": self._explorer_weights}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._compiler.write(state)
+        self._count = state["count"]
+        self._explorer_weights[:], self._weights[:] = state["explorer"], state["online"]
+
+    def _bind(self, network: Network, flat: np.ndarray) -> None:
+        views = self._trained.split(flat) | self._fixed.split(self._fixed_weights)
+        for layer in network.layers:
+            layer.weights = [views[layer.name, index] for index in range(len(layer.weights))]
+
+    def _perturbed(self, flat: Tensor, noise: Tensor | None) -> dict[Any, Tensor]:
+        """Factorised Gaussian noise (Fortunato et al. 2018)."""
+        weights = self._trained.split(flat, ops)
+        for name, drawn in {} if noise is None else self._noise.split(noise, ops).items():
+            fan_in = self._trained.shapes[name, 0][0]
+            for index, factor in enumerate([drawn[:fan_in, None] * drawn[fan_in:], drawn[fan_in:]]):
+                if (name, index) in weights:
+                    weights[name, index] += weights[name, index, "noise"] * factor
+        return weights
+
+    def _values(self, weights: dict[Any, Tensor], inputs: Tensor) -> Tensor:
+        """[rows, actions, quantiles], with one quantile for a plain network."""
+        model = self._model
+        groups = (model.trainable_variables, model.non_trainable_variables)
+        # A recurrent layer also has the state of a random generator, which only dropout would use.
+        values = [
+            [weights[self._places[id(v)]] if id(v) in self._places else v.value for v in group]
+            for group in groups
+        ]
+        outputs, _ = model.stateless_call(*values, ops.cast(inputs, "float32"), training=False)
+        return ops.reshape(outputs, (inputs.shape[0], self._actions, -1))
+
+    def _step(
+        self,
+        state: backend.State,
+        small: dict[str, Tensor],
+        inputs: Tensor,
+        next_inputs: Tensor | None = None,
+    ) -> tuple[backend.State, Tensor]:
+        rule, (updates, size) = self._rule, inputs.shape[:2]
+        learning_rate, blend, count = ops.unstack(small["controls"])
+        actions, returns, discounts, importance = ops.unstack(small["columns"])
+        fixed, noise = self._fixed.split(small["fixed"], ops), small.get("noise")
+        target = (1 - blend) * state["target"] + blend * state["online"]
+        if next_inputs is not None:  # the target network stands still, so all its values come in one pass
+            next_values = self._values(self._trained.split(target, ops) | fixed, next_inputs)
+            next_values = ops.reshape(next_values, (updates, size, *next_values.shape[1:]))
+            next_inputs = ops.reshape(next_inputs, inputs.shape)
+
+        def one_update(carry: tuple[Tensor, ...], i: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
+            online, mean, square = carry
+            goal = returns[i][:, None]
+            if next_inputs is not None:
+                selecting = next_values[i]
+                if rule.double:
+                    selecting = self._values(self._trained.split(online, ops) | fixed, next_inputs[i])
+                legal = small["legal"][i] if "legal" in small else None
+                goal = losses.targets(returns[i], discounts[i], next_values[i], selecting, legal)
+
+            def loss(flat: Tensor) -> tuple[Tensor, Tensor]:
+                weights = self._perturbed(flat, None if noise is None else noise[i]) | fixed
+                predicted = losses.pick(self._values(weights, inputs[i]), actions[i])
+                each = importance[i] * losses.td_loss(predicted, goal, getattr(losses, rule.loss))
+                q = ops.mean(predicted, axis=1)
+                return ops.mean(each), ops.stack([each, q, ops.abs(ops.mean(goal, axis=1) - q)])
+
+            gradient, figures = backend.gradient(loss, online)
+            if rule.gradient_clip:
+                gradient = losses.clip_norm(gradient, rule.gradient_clip)
+            mean, square, direction = losses.adam(mean, square, gradient, count + ops.cast(i + 1, "float32"))
+            return (online - learning_rate * direction, mean, square), figures
+
+        carry = (state["online"], state["mean"], state["square"])
+        (online, mean, square), figures = backend.scan(one_update, carry, updates)
+        output = [ops.mean(figures[:, :2], axis=(0, 2)), figures[:, 2], online]
+        if noise is not None:
+            output += self._perturbed(online, noise[-1]).values()
+        state = {"online": online, "target": target, "mean": mean, "square": square}
+        return state, ops.concatenate([ops.reshape(part, (-1,)) for part in output])

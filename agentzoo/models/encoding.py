@@ -1,0 +1,102 @@
+"""Observations of any numeric space as the arrays that a network takes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from agentzoo.errors import UsageError
+from agentzoo.spaces import leaves, ranges, width
+
+MIN_IMAGE_SIDE = 16
+
+
+class Encoder:
+    """A Box stays as it is. Anything else becomes one vector, one-hot where it counts."""
+
+    def __init__(self, space: Space[Any]):
+        self.space = space
+        self._parts = [(leaf, _is_one_hot(leaf)) for leaf, _ in leaves(space)]
+        self._is_box = isinstance(space, spaces.Box) and bool(space.shape)
+        sizes = [int(ranges(leaf)[1].sum()) if one_hot else width(leaf) for leaf, one_hot in self._parts]
+        self.shape: tuple[int, ...] = space.shape if self._is_box and space.shape else (sum(sizes),)
+        #: Which values of the flattened frame are measurements, of a scale that only data can tell.
+        self.measured = np.repeat([isinstance(leaf, spaces.Box) for leaf, _ in self._parts], sizes)
+        small = all(leaf.dtype == np.uint8 for leaf, _ in self._parts if isinstance(leaf, spaces.Box))
+        self.dtype = np.dtype(np.uint8 if small else np.float32)
+
+    @property
+    def channel_axis(self) -> int | None:
+        """Where an image's channels are, 2 for a grey one without that axis; None for anything but an image."""
+        shape = self.shape
+        if not self._is_box or len(shape) not in (2, 3):
+            return None
+        axis = 0 if len(shape) == 3 and shape[0] < min(shape[1:]) else 2
+        sides = [length for i, length in enumerate(shape) if i != axis]
+        return axis if min(sides) >= MIN_IMAGE_SIDE else None
+
+    @property
+    def has_byte_pixels(self) -> bool:
+        return self.channel_axis is not None and bool(np.all(self.space.high == 255))  # type: ignore[attr-defined]
+
+    def batch(self, observations: Any) -> np.ndarray:
+        """From Gymnasium's batched form to [rows, *shape]."""
+        if self._is_box:
+            return np.asarray(observations, self.dtype)
+        values = [np.asarray(value) for _, value in leaves(self.space, observations)]
+        return self._flat([value.reshape(len(value), -1) for value in values])
+
+    def one(self, observation: Any) -> np.ndarray:
+        """One observation, with or without a leading axis of one, as [1, *shape]."""
+        try:
+            if self._is_box:
+                frame = np.asarray(observation, self.dtype)
+                if frame.shape != self.shape and frame.squeeze().shape != tuple(
+                    n for n in self.shape if n != 1
+                ):
+                    raise ValueError(f"its shape is {frame.shape}")
+                return frame.reshape(1, *self.shape)
+            return self._flat(
+                [np.reshape(value, (1, width(leaf))) for leaf, value in leaves(self.space, observation)]
+            )
+        except (ValueError, TypeError, LookupError, OverflowError) as error:
+            raise UsageError(f"Expected one observation of {self.space}, but {error}.") from error
+
+    def to_numbers(self) -> np.ndarray | None:
+        """The matrix that turns a frame back into its plain numbers, if it has one-hot parts."""
+        if not any(one_hot for _, one_hot in self._parts) or self.shape[0] * width(self.space) > 1 << 24:
+            return None
+        columns = []
+        for leaf, one_hot in self._parts:
+            spans = zip(*ranges(leaf), strict=True) if one_hot else [(1, 1)] * width(leaf)
+            columns += [np.arange(start, start + count) for start, count in spans]
+        matrix = np.zeros((math.prod(self.shape), len(columns)), np.float32)
+        owners = np.repeat(np.arange(len(columns)), list(map(len, columns)))
+        matrix[np.arange(len(matrix)), owners] = np.concatenate(columns)
+        return matrix
+
+    def _flat(self, values: list[np.ndarray]) -> np.ndarray:
+        frames = np.zeros((len(values[0]), *self.shape), self.dtype)
+        offset = 0
+        for (leaf, one_hot), value in zip(self._parts, values, strict=True):
+            if one_hot:
+                starts, counts = ranges(leaf)
+                digits = value.astype(np.int64) - starts
+                if ((digits < 0) | (digits >= counts)).any():
+                    raise UsageError(f"an observation lies outside {leaf}")
+                np.put_along_axis(frames, digits + (offset + np.cumsum(counts) - counts), 1, axis=1)
+                offset += counts.sum()
+            else:
+                frames[:, offset : offset + value.shape[1]] = value
+                offset += value.shape[1]
+        return frames
+
+
+def _is_one_hot(leaf: Space[Any]) -> bool:
+    return isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete)
+
+
+def input_shape(encoder: Encoder, history: int) -> tuple[int, ...]:
+    """A network takes one frame, or with a history, the frames from oldest to newest."""
+    return encoder.shape if history == 1 else (history, *encoder.shape)

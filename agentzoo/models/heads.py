@@ -1,0 +1,39 @@
+"""The dueling head (Wang et al. 2016), from stock Keras layers only."""
+
+from typing import Literal
+
+import numpy as np
+
+from agentzoo.errors import WeightsError
+from agentzoo.models.network import Network
+
+Centre = Literal["mean", "max", "none"]
+
+
+def combine_streams(
+    network: Network, value: str, advantage: str, centre: Centre = "mean", name: str = "q"
+) -> str:
+    """Q = V + A − centre(A), for V shaped [1, k] and A shaped [actions, k]."""
+    if centre != "none":
+        pooling = "GlobalAveragePooling1D" if centre == "mean" else "GlobalMaxPooling1D"
+        value = network.add("Subtract", [value, network.add(pooling, [advantage], keepdims=True)])
+    return network.add("Add", [advantage, value], name=name)
+
+
+def add_dueling(network: Network, sources: list[str], centre: Centre) -> str:
+    """From two layers, one of them a single value, or from one that holds the value and then the advantages."""
+    if len(sources) == 1:
+        width = network.shapes[sources[0]][-1]
+        parts = np.split(np.eye(width), [1], axis=1) if 2 < width <= 4096 else []
+        sources = [
+            network.add("Dense", sources, [part], units=part.shape[1], use_bias=False, trainable=False)
+            for part in parts
+        ]
+    sizes = {source: int(np.prod(network.shapes[source])) for source in sources}
+    if len(sizes) != 2 or list(sizes.values()).count(1) != 1:
+        raise WeightsError("its last layers run code of their own, and are not a dueling head")
+    value, advantage = (
+        network.add("Reshape", [source], target_shape=(-1, 1))
+        for source in sorted(sizes, key=sizes.__getitem__)
+    )
+    return network.add("Flatten", [combine_streams(network, value, advantage, centre)])

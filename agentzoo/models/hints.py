@@ -1,0 +1,29 @@
+"""What the user and the environment can tell about a file, and what had to be assumed about it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Hints:
+    """None, or an empty tuple, means not given."""
+
+    frame_shape: tuple[int, ...] | None = None
+    action_count: int | None = None
+    architecture: Any = None
+    history: int | None = None
+    activation: str | None = None
+    dueling: bool | None = None
+    streams: int | None = None
+    strides: tuple[int, ...] = ()
+    padding: str | None = None
+    pool: tuple[int, ...] = ()
+    channels_first: bool | None = None
+    input_scale: float | None = None
+
+
+@dataclass
+class Reading:
+    notes: list[str] = field(default_factory=list)
+    guessed_activation: bool = False
+    history: int = 1

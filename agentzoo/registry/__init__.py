@@ -1,0 +1,1 @@
+"""Finding what is installed: plugins, environments, agents and presets."""

@@ -1,0 +1,108 @@
+"""Several copies of an environment behind one interface.
+
+No autoreset mode is ever used: the caller resets each slot with a seed of its own. So every episode can be
+replayed alone, and no step spans two episodes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from agentzoo.registry.environments import Environment
+
+Slots = np.ndarray
+MASK = "action_mask"
+
+
+def read_metrics(names: Sequence[str], info: dict[str, Any]) -> dict[str, float]:
+    return {name: float(info[name]) for name in names if info.get(name) is not None}
+
+
+class SerialBatch:
+    """Any environment, one copy after another."""
+
+    def __init__(self, environment: Environment, size: int):
+        self._envs = [environment.make() for _ in range(size)]
+        self._space, self._metrics = (
+            self._envs[0].observation_space,
+            self._envs[0].metadata.get("metrics", ()),
+        )
+        self._observations: list[Any] = [None] * size
+        self._infos: list[dict[str, Any]] = [{}] * size
+
+    def reset(self, slots: Slots, seeds: Sequence[int]) -> None:
+        for slot, seed in zip(slots.tolist(), seeds, strict=True):
+            self._observations[slot], self._infos[slot] = self._envs[slot].reset(seed=seed)
+
+    def step(self, slots: Slots, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rewards, terminated and truncated, for those slots."""
+        if isinstance(actions, np.ndarray) and actions.ndim == 1:
+            actions = actions.tolist()  # Gymnasium checks a Python int much faster
+        rewards, terminations, truncations = [], [], []
+        for slot, action in zip(slots.tolist(), actions, strict=True):
+            self._observations[slot], reward, terminated, truncated, self._infos[slot] = self._envs[
+                slot
+            ].step(action)
+            rewards.append(float(reward))
+            terminations.append(terminated)
+            truncations.append(truncated)
+        return np.array(rewards), np.array(terminations, bool), np.array(truncations, bool)
+
+    def observations(self, slots: Slots) -> Any:
+        chosen = [self._observations[slot] for slot in slots.tolist()]
+        if isinstance(self._space, spaces.Box | spaces.Discrete):
+            return np.array(chosen)
+        return concatenate(self._space, chosen, create_empty_array(self._space, len(chosen)))
+
+    def masks(self, slots: Slots) -> Any:
+        masks = [self._infos[slot].get(MASK) for slot in slots.tolist()]
+        return None if all(mask is None for mask in masks) else masks
+
+    def metrics(self, slot: int) -> dict[str, float]:
+        return read_metrics(self._metrics, self._infos[slot])
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+
+class NativeBatch:
+    """An environment's own vector form. Slots left out of a step must be finished ones, which stand still."""
+
+    def __init__(self, environment: Environment, size: int):
+        self._env, self._size = environment.make_native_batch(size), size
+        self._observations, self._info = self._env.reset(seed=0)
+
+    def reset(self, slots: Slots, seeds: Sequence[int]) -> None:
+        chosen, seed_of = np.zeros(self._size, bool), np.full(self._size, None)
+        chosen[slots], seed_of[slots] = True, seeds
+        self._observations, self._info = self._env.reset(
+            seed=seed_of.tolist(), options={"reset_mask": chosen}
+        )
+
+    def step(self, slots: Slots, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        given = np.asarray(actions)
+        everyone = np.repeat(given[:1], self._size, axis=0)
+        everyone[slots] = given
+        self._observations, rewards, terminated, truncated, self._info = self._env.step(everyone)
+        return rewards[slots], terminated[slots], truncated[slots]
+
+    def observations(self, slots: Slots) -> Any:
+        return self._observations if len(slots) == self._size else self._observations[slots]
+
+    def masks(self, slots: Slots) -> Any:
+        return self._info[MASK][slots] if MASK in self._info else None
+
+    def metrics(self, slot: int) -> dict[str, float]:
+        given = (name for name in self._env.metadata.get("metrics", ()) if name in self._info)
+        return {name: float(self._info[name][slot]) for name in given if self._info[f"_{name}"][slot]}
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def make_batch(environment: Environment, size: int) -> SerialBatch | NativeBatch:
+    return (NativeBatch if environment.has_native_batch else SerialBatch)(environment, size)

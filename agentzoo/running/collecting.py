@@ -1,0 +1,173 @@
+"""The environments that a run learns in: always mid-episode, counted, checked and resumable."""
+
+import collections
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space
+
+from agentzoo.errors import NonFiniteError
+from agentzoo.registry.environments import Environment
+from agentzoo.running.batches import make_batch
+from agentzoo.running.episodes import Episode
+from agentzoo.spaces import from_numbers, leaves, to_numbers
+
+
+class Step(NamedTuple):
+    """`observations` and `masks` are those that the actions led to, even where the episode then ended."""
+
+    observations: Any
+    masks: Any
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+
+class Collector:
+    """`observations`, `masks` and `fresh` (at an episode's start) describe what to act on next.
+
+    A checkpoint holds each current episode's seed and actions, and a resume plays them again. That restores
+    any environment that its seed determines, with no pickle.
+    """
+
+    def __init__(
+        self,
+        environment: Environment,
+        spaces: tuple[Space[Any], Space[Any]],
+        size: int,
+        first_seed: int,
+        on_step: Callable[[int, list[Episode]], None],
+        state: dict[str, Any] | None = None,
+    ):
+        self.size, self._environment, self._on_step = size, environment, on_step
+        self._observation_space, self._action_space = spaces
+        self._batch, self._all, self._cap = (
+            make_batch(environment, size),
+            np.arange(size),
+            environment.step_cap,
+        )
+        self._next_seed = state["next_seed"] if state else first_seed
+        self._seeds, self._lengths, self._decisions = (np.zeros(size, np.int64) for _ in range(3))
+        self._totals = np.zeros(size)
+        self._log: collections.deque[tuple[Any, int]] = collections.deque()
+        self.fresh = np.ones(size, bool)
+        if not (state and self._replay(state)):
+            self._restart(self._all)
+        self.observations, self.masks = self._look()
+
+    def step(self, actions: Any, repeat: int = 1) -> Step:
+        """Take each action `repeat` times or until its episode ends, and restart the episodes that ended."""
+        rewards, terminated, truncated, steps = self._advance(self._all, actions, repeat)
+        if not np.isfinite(rewards).all():
+            raise NonFiniteError(
+                f"{self._environment.id} gave a reward that is not finite: {rewards[~np.isfinite(rewards)][0]}."
+            )
+        self.observations, self.masks = self._look()
+        step = Step(self.observations, self.masks, rewards, terminated, truncated)
+        self._log.append((actions, repeat))
+        self.fresh = terminated | truncated
+        ended = np.flatnonzero(self.fresh)
+        episodes = [
+            Episode(
+                float(self._totals[slot]),
+                int(self._lengths[slot]),
+                not terminated[slot],
+                self._batch.metrics(slot),
+            )
+            for slot in ended.tolist()
+        ]
+        if episodes:
+            self._restart(ended)
+            self.observations, self.masks = self._look()
+            for _ in range(len(self._log) - self._decisions.max()):
+                self._log.popleft()
+        self._on_step(steps, episodes)
+        return step
+
+    def get_state(self) -> dict[str, Any]:
+        spelled = [
+            actions
+            if isinstance(actions, np.ndarray)
+            else [to_numbers(self._action_space, a) for a in actions]
+            for actions, _ in self._log
+        ]
+        return {
+            "next_seed": self._next_seed,
+            "seeds": self._seeds,
+            "decisions": self._decisions,
+            "actions": np.array([np.reshape(row, (self.size, -1)) for row in spelled]),
+            "repeats": np.array([repeat for _, repeat in self._log], np.int64),
+            "observations": self._flat(self.observations),
+        }
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _advance(
+        self, slots: np.ndarray, actions: Any, repeat: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """Rewards, terminated and truncated for those slots, and the number of steps taken."""
+        self._decisions[slots] += 1
+        rewards, terminated, truncated = self._step_once(slots, actions)
+        steps = len(slots)
+        for _ in range(repeat - 1):
+            if len(going := np.flatnonzero(~(terminated | truncated))):
+                more, terminated[going], truncated[going] = self._step_once(
+                    slots[going], [actions[i] for i in going]
+                )
+                rewards[going] += more
+                steps += len(going)
+        return rewards, terminated, truncated, steps
+
+    def _step_once(self, slots: np.ndarray, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rewards, terminated, truncated = self._batch.step(slots, actions)
+        self._lengths[slots] += 1
+        self._totals[slots] += rewards
+        return (
+            rewards,
+            terminated,
+            truncated | (self._lengths[slots] >= self._cap) if self._cap else truncated,
+        )
+
+    def _restart(self, slots: np.ndarray) -> None:
+        self._begin(slots, np.arange(self._next_seed, self._next_seed + len(slots)))
+        self._next_seed += len(slots)
+
+    def _begin(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self._seeds[slots] = seeds
+        self._lengths[slots] = self._decisions[slots] = self._totals[slots] = 0
+        self._batch.reset(slots, seeds.tolist())
+
+    def _look(self) -> tuple[Any, Any]:
+        observations = self._batch.observations(self._all)
+        for _, part in leaves(self._observation_space, observations):
+            if np.asarray(part).dtype.kind == "f" and not np.isfinite(part).all():
+                raise NonFiniteError(f"{self._environment.id} gave an observation that is not finite.")
+        return observations, self._batch.masks(self._all)
+
+    def _flat(self, observations: Any) -> np.ndarray:
+        return np.concatenate([part for _, part in leaves(self._observation_space, observations)], axis=None)
+
+    def _replay(self, state: dict[str, Any]) -> bool:
+        """Whether playing the logged actions again led back to the logged observations."""
+        if self._environment.spec.nondeterministic or len(state["seeds"]) != self.size:
+            return False
+        count = len(state["actions"])
+        starts = count - state["decisions"]
+        for now in range(count + 1):
+            if len(starting := np.flatnonzero(starts == now)):
+                self._begin(starting, state["seeds"][starting])
+            if now == count:
+                break
+            actions = [from_numbers(self._action_space, iter(row)) for row in state["actions"][now].tolist()]
+            self._log.append((actions, int(state["repeats"][now])))
+            if len(playing := np.flatnonzero(starts <= now)):
+                _, terminated, truncated, _ = self._advance(
+                    playing, [actions[i] for i in playing], self._log[-1][1]
+                )
+                if terminated.any() or truncated.any():
+                    return False
+        same = np.array_equal(self._flat(self._batch.observations(self._all)), state["observations"])
+        self.fresh = (state["decisions"] == 0) | (not same)
+        return same

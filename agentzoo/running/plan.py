@@ -1,0 +1,74 @@
+"""What a training run sets out to do."""
+
+import re
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from agentzoo.errors import UsageError
+from agentzoo.settings import Settings, setting
+
+# Seeds that people type are small; episodes that shape or choose a model draw theirs from far above.
+TRIAL_SEEDS = 1 << 40
+_STREAMS = ("training", "evaluation")
+#: A run given only a target goes on for up to this many horizons.
+TARGET_PATIENCE = 5
+
+
+class RunSettings(Settings):
+    steps: Annotated[int, setting("The budget when neither --steps nor --time is given.", ge=1)] = 100_000
+    eval_every: Annotated[
+        Annotated[int, msgspec.Meta(ge=0)] | None,
+        setting("Environment steps between evaluations: by default a twentieth of the run, 0 for none."),
+    ] = None
+    eval_episodes: Annotated[int, setting("Episodes in an evaluation.", ge=1)] = 10
+    checkpoint_every: Annotated[float, setting("Seconds between checkpoints.", gt=0)] = 60.0
+    tensorboard: Annotated[bool, setting("Also write TensorBoard logs (the tensorboard extra).")] = False
+
+
+class Budget(msgspec.Struct, kw_only=True):
+    """The run stops at whichever comes first."""
+
+    steps: int | None = None
+    seconds: float | None = None
+    target: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.steps < 1:
+            raise UsageError(f"steps must be at least 1, not {self.steps}.")
+        if self.target is not None and not np.isfinite(self.target):
+            raise UsageError(f"target must be a finite number, not {self.target}.")
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    agent: str
+    env: str
+    env_args: dict[str, Any]
+    settings: dict[str, Any]
+    run_settings: RunSettings
+    seed: int
+    budget: Budget
+    #: The schedules span this many steps or, failing that, seconds. A resume does not change them.
+    horizon_steps: int | None
+    horizon_seconds: float | None
+
+    def first_seed(self, stream: str) -> int:
+        drawn = np.random.default_rng([self.seed, 2 + _STREAMS.index(stream)]).integers(1 << 41, 1 << 62)
+        return int(drawn)
+
+
+def parse_duration(given: str | float | None) -> float | None:
+    """Seconds, from a number or from text such as 90s, 5m, 2h or 1h30m."""
+    if given is None:
+        return None
+    text, number = str(given).lower().replace(" ", ""), r"(\d*\.?\d+)"
+    match = re.fullmatch(f"(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?", text)
+    seconds = (
+        sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True))
+        if match
+        else 0
+    )
+    if seconds <= 0:
+        raise UsageError(f"{given!r} is not a length of time such as 90s, 5m or 2h.")
+    return seconds

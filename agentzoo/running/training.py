@@ -1,0 +1,192 @@
+"""`train`: set a run up, let the agent learn, and leave the folder whole however that ends."""
+
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from agentzoo import settings as settings_module
+from agentzoo.errors import NonFiniteError, UsageError, ZooError
+from agentzoo.files import PathLike, claim_data_path
+from agentzoo.registry import environments
+from agentzoo.running.checkpoints import read_checkpoint
+from agentzoo.running.config import read_config, write_config
+from agentzoo.running.folder import RunFolder
+from agentzoo.running.loading import Setup, as_flags, build_agent, prepare, train_command
+from agentzoo.running.logs import require_tensorboard
+from agentzoo.running.plan import TARGET_PATIENCE, Budget, Plan, RunSettings, parse_duration
+from agentzoo.running.result import Result
+from agentzoo.running.run import Run
+
+log = logging.getLogger("agentzoo")
+
+OnProgress = Callable[[Run], None] | None
+
+
+def train(
+    env: PathLike | None = None,
+    agent: str | None = None,
+    *,
+    steps: int | None = None,
+    time: str | float | None = None,
+    target: float | None = None,
+    seed: int | None = None,
+    weights: PathLike | None = None,
+    config: PathLike | None = None,
+    out: PathLike | None = None,
+    resume: PathLike | None = None,
+    force: bool = False,
+    env_args: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    on_progress: OnProgress = None,
+    **more_settings: Any,
+) -> Result:
+    """Train an agent, as `agentzoo train` does, or carry on the run in the folder `resume`.
+
+    `on_progress` gets the `Run` a few times a second. Other keywords are the agent's or the run's settings.
+    """
+    budget = Budget(steps=None if steps is None else int(steps), seconds=parse_duration(time), target=target)
+    settings, env_args = {**(settings or {}), **more_settings}, dict(env_args or {})
+    if resume is not None:
+        given = {"seed": seed, "weights": weights, "config": config, "out": out, "set": settings or None}
+        for name, value in (given | {"env-arg": env_args or None}).items():
+            if value is not None:
+                raise UsageError(f"A resumed run keeps its own set-up, so --{name} does not apply.")
+        return _resume(RunFolder(Path(resume)), env, agent, budget, on_progress)
+    if env is None or agent is None:
+        raise UsageError("Give --env and --agent, or --resume.")
+    if config is not None:
+        from_file, args_from_file = read_config(Path(config))
+        settings, env_args = from_file | settings, args_from_file | env_args
+    setup = prepare(agent, env, weights, settings, env_args, use_shipped=False)
+    if not setup.kind.can_learn():
+        raise UsageError(f"{agent} does not learn. Run it with: agentzoo act --env {env} --agent {agent}")
+    if seed is not None and seed < 0:
+        raise UsageError(f"seed must be at least 0, not {seed}.")
+    run_settings = settings_module.build(RunSettings, setup.run_settings)
+    if target is not None and run_settings.eval_every == 0:
+        raise UsageError("--target needs evaluation, which eval_every=0 turns off.")
+    if run_settings.tensorboard:
+        require_tensorboard()
+    learner = build_agent(setup, seed or 0)
+    learner.learning = True
+    learner.check_trainable()
+
+    by_time = budget.steps is None and budget.seconds is not None and target is None
+    horizon = None if by_time else budget.steps or run_settings.steps
+    if budget.steps is None and budget.seconds is None:
+        budget.steps = run_settings.steps * (1 if target is None else TARGET_PATIENCE)
+    plan = Plan(
+        agent=agent,
+        env=setup.env_name,
+        env_args=dict(setup.environment.args),
+        settings=msgspec.to_builtins(learner.settings),
+        run_settings=run_settings,
+        seed=seed or 0,
+        budget=budget,
+        horizon_steps=horizon,
+        horizon_seconds=budget.seconds if by_time else None,
+    )
+    options = {"steps": steps, "time": time, "target": target, "seed": plan.seed, "weights": weights}
+    flags = [
+        part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))
+    ]
+    learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
+
+    folder = RunFolder(
+        claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out)
+    )
+    if folder.path.is_file():
+        raise UsageError(f"{folder.path} is a file; --out takes a folder.")
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with folder.locked():
+        folder.start_anew(force, learner.weights_suffix)
+        with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress)) as run:
+            run.checkpoint()  # from here on the run can be resumed, however it is stopped
+            resolved = plan.settings | msgspec.to_builtins(run_settings)
+            write_config(folder.path / "settings.toml", learner.origin.command, resolved, plan.env_args)
+            return _drive(run)
+
+
+def _resume(
+    folder: RunFolder, env: PathLike | None, agent: str | None, budget: Budget, on_progress: OnProgress
+) -> Result:
+    if not folder.checkpoint.is_file():
+        raise UsageError(f"{folder.path} holds no run to resume: there is no {folder.checkpoint.name} in it.")
+    with folder.locked():
+        state = read_checkpoint(folder.checkpoint)
+        try:
+            plan = msgspec.convert(state["plan"], Plan)
+        except (KeyError, msgspec.ValidationError) as error:
+            raise ZooError(f"{folder.checkpoint} does not describe a run: {error}") from error
+        if env is None and environments.runs_code(plan.env):
+            raise UsageError(
+                f"That run's environment is code, which a file may not import: add --env {plan.env}"
+            )
+        spec = environments.resolve(plan.env if env is None else str(env))
+        if spec.id != state["origin"]["env"] or agent not in (None, plan.agent):
+            raise UsageError(
+                f"That run trains {plan.agent} on {state['origin']['env']}, and a resume cannot change that."
+            )
+        if budget != Budget():
+            if budget.target is not None and plan.run_settings.eval_every == 0:
+                raise UsageError("--target needs evaluation, which that run has turned off.")
+            if budget.steps is None and budget.seconds is None:
+                budget.steps = state["tally"]["steps"] + TARGET_PATIENCE * plan.run_settings.steps
+            plan.budget, state["tally"]["target_reached"] = budget, False
+        setup = Setup(plan.agent, plan.env, environments.Environment(spec, plan.env_args), plan.settings)
+        learner = build_agent(setup, plan.seed)
+        with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress, state)) as run:
+            del state
+            if not run.keep_going(can_evaluate=False):
+                log.warning(
+                    "That run has met its budget at %s steps; a larger --steps goes on.", f"{run.steps:,}"
+                )
+            return _drive(run)
+
+
+def _drive(run: Run) -> Result:
+    # NumPy's threads would spin between calls, on the cores that the update needs.
+    with _stopping_on_signals(run), threadpool_limits(1, "blas"):
+        try:
+            run.agent.learn(run)
+        except NonFiniteError as error:
+            run.save_last()
+            raise NonFiniteError(
+                f"{error} The run stopped at step {run.steps:,}; its last good model is in {run.folder.path}."
+            ) from error
+        result = run.finish()
+    if run.interrupted:
+        env = f" --env {run.plan.env}" if environments.runs_code(run.plan.env) else ""
+        log.warning(
+            "Stopped at step %s. Carry on with: agentzoo train --resume %s%s",
+            f"{run.steps:,}",
+            run.folder.path,
+            env,
+        )
+        raise KeyboardInterrupt if run.interrupted == signal.SIGINT else SystemExit(128 + run.interrupted)
+    return result
+
+
+@contextlib.contextmanager
+def _stopping_on_signals(run: Run) -> Iterator[None]:
+    """Ctrl-C and SIGTERM end the run at the next whole step. A second Ctrl-C ends it at once."""
+
+    def note(number: int, frame: Any) -> None:
+        if run.interrupted and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        run.interrupted = number
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

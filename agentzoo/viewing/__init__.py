@@ -1,0 +1,1 @@
+"""Showing things to a person: tables, progress and live play."""

@@ -1,0 +1,84 @@
+"""Watching play as it happens: boards in the terminal, the rest in a window."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium
+
+from agentzoo.errors import UsageError, ZooError
+from agentzoo.registry.environments import Environment
+
+Env = gymnasium.Env[Any, Any]
+DEFAULT_FPS = 10
+
+
+class _AfterEachStep(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, show: Callable[[], None]):
+        super().__init__(env)
+        self._show = show
+
+    def reset(self, **arguments: Any) -> Any:
+        outcome = self.env.reset(**arguments)
+        self._show()
+        return outcome
+
+    def step(self, action: Any) -> Any:
+        outcome = self.env.step(action)
+        self._show()
+        return outcome
+
+
+@contextlib.contextmanager
+def watch(environment: Environment) -> Iterator[Env]:
+    """An environment that shows itself after each reset and step."""
+    modes = environment.metadata.get("render_modes", ())
+    if "ansi" in modes:
+        with _in_terminal(environment.make(render_mode="ansi")) as env:
+            yield env
+    elif "human" in modes or "rgb_array" in modes:
+        yield _in_window(environment)
+    else:
+        raise UsageError(f"{environment.id} has no way to render itself.")
+
+
+@contextlib.contextmanager
+def _in_terminal(env: Env) -> Iterator[Env]:
+    """Frames go to standard error, like progress. Away from a terminal they come one after another, unpaced."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _AfterEachStep(env, lambda: console.print(Text.from_ansi(str(env.render()))))
+        return
+    with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
+
+        def show() -> None:
+            live.update(Text.from_ansi(str(env.render())), refresh=True)
+            time.sleep(1 / (env.metadata.get("render_fps") or DEFAULT_FPS))
+
+        yield _AfterEachStep(env, show)
+
+
+def _in_window(environment: Environment) -> Env:
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))
+    ):
+        raise ZooError(f"{environment.id} renders in a window, and there is no display: DISPLAY is not set.")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    def stop_if_closed() -> None:
+        if pygame.display.get_init() and pygame.event.get(pygame.QUIT):
+            raise KeyboardInterrupt
+
+    if "human" in environment.metadata["render_modes"]:
+        return _AfterEachStep(environment.make(render_mode="human"), stop_if_closed)
+    return _AfterEachStep(
+        gymnasium.wrappers.HumanRendering(environment.make(render_mode="rgb_array")), stop_if_closed
+    )

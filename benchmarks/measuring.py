@@ -1,0 +1,39 @@
+"""Run a command on chosen cores, time it, and keep the outcome in results.json."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+RESULTS = Path(__file__).with_name("results.json")
+
+
+def timed(command, cores=None, limit=None):
+    """Return the JSON that the command prints, plus `wall`: its whole-process seconds."""
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    started = time.perf_counter()
+    try:
+        done = subprocess.run(
+            [str(part) for part in command],
+            capture_output=True,
+            text=True,
+            timeout=limit,
+            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        )
+    except subprocess.TimeoutExpired:
+        return {"wall": limit, "target_reached": False}
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return {**json.loads(done.stdout or "{}"), "wall": time.perf_counter() - started}
+
+
+def load_results():
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+
+
+def record(key, value):
+    """Save after every run, so that a long benchmark can be stopped and taken up in parts."""
+    print(key, value, flush=True)
+    lines = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in sorted({**load_results(), key: value}.items()))
+    RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
