@@ -45,9 +45,7 @@ class Agent:
     defaults: ClassVar[dict[str, Any]] = {}
     weights_suffix: ClassVar[str] = ".h5"
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         if isinstance(action_space, numbers.Integral):
             action_space = gymnasium.spaces.Discrete(int(action_space))
         self.observation_space: gymnasium.Space[Any] = as_observation_space(observation_space)
@@ -72,9 +70,7 @@ class Agent:
 
     def act_batch(self, observations: Any, masks: Any = None, slots: Any = None) -> Any:
         """Choose an action for each row. `slots` says which episodes of the batch are still playing."""
-        rows = gymnasium.vector.utils.iterate(
-            gymnasium.vector.utils.batch_space(self.observation_space), observations
-        )
+        rows = gymnasium.vector.utils.iterate(gymnasium.vector.utils.batch_space(self.observation_space), observations)
         return [self.act(row, None if masks is None else masks[i]) for i, row in enumerate(rows)]
 
     def observe(
@@ -93,13 +89,7 @@ class Agent:
             self.updates += self.replay() is not None
 
     def remember(
-        self,
-        state: Any,
-        action: Any,
-        reward: float,
-        next_state: Any,
-        terminated: bool,
-        truncated: bool = False,
+        self, state: Any, action: Any, reward: float, next_state: Any, terminated: bool, truncated: bool = False
     ) -> None:
         """Store one transition."""
 
@@ -128,12 +118,7 @@ class Agent:
         """Restore what `get_state` returned."""
 
     def step(
-        self,
-        frame: Any,
-        reward: float = 0.0,
-        terminal: bool = False,
-        truncated: bool = False,
-        mask: Any = None,
+        self, frame: Any, reward: float = 0.0, terminal: bool = False, truncated: bool = False, mask: Any = None
     ) -> Any:
         """For a game that calls us: learn from what the last action brought, and return the next action.
 
@@ -167,9 +152,7 @@ class Agent:
         return cls.replay is not Agent.replay or cls.learn is not Agent.learn
 
     @classmethod
-    def misfit(
-        cls, observation_space: gymnasium.Space[Any], action_space: gymnasium.Space[Any]
-    ) -> str | None:
+    def misfit(cls, observation_space: gymnasium.Space[Any], action_space: gymnasium.Space[Any]) -> str | None:
         """Why this agent cannot work with these spaces, or None if it can."""
         return None
 

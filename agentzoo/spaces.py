@@ -69,9 +69,7 @@ def parse_actions(space: Space[Any], numbers: Sequence[float]) -> list[Any]:
         spelled = numbers[start : start + size]
         try:
             action = from_numbers(space, iter(spelled))
-            sound = action in space and (
-                not is_countable(space) or to_numbers(space, action) == list(spelled)
-            )
+            sound = action in space and (not is_countable(space) or to_numbers(space, action) == list(spelled))
         except (OverflowError, ValueError):
             sound = False
         if not sound:
@@ -136,9 +134,7 @@ class ActionIndex:
         """Takes a mask per component, nested or end to end, or Gymnasium's 0/1/2 form for MultiBinary."""
         flat = _flatten_mask(self.space, mask)
         if len(flat) != self._counts.sum():
-            raise ZooError(
-                f"The action mask has {len(flat)} entries; {self.space} takes one for each choice."
-            )
+            raise ZooError(f"The action mask has {len(flat)} entries; {self.space} takes one for each choice.")
         return flat[self._digits + np.cumsum(self._counts) - self._counts].all(axis=1)
 
 

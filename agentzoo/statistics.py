@@ -34,9 +34,7 @@ class StatisticsWriter:
         self._file = path.open("w", encoding="utf-8", newline="")
         self._file.write(",".join(COLUMNS) + "\n")
 
-    def write(
-        self, episode: int, step: int, action: Any, reward: float, terminated: bool, truncated: bool
-    ) -> None:
+    def write(self, episode: int, step: int, action: Any, reward: float, terminated: bool, truncated: bool) -> None:
         spelled = int(action) if self._plain else " ".join(map(str, to_numbers(self._space, action)))
         self._file.write(f"{episode},{step},{spelled},{reward},{terminated:d},{truncated:d}\n")
 
@@ -68,13 +66,9 @@ def read_actions(path: Path) -> list[list[float]]:
                     [episode], [step], action = map(_numbers, cells)
                 except ValueError:
                     found = ", ".join(map(repr, cells))
-                    raise ZooError(
-                        f"{path}, line {line}: episode, step and action are {found}, not numbers."
-                    ) from None
+                    raise ZooError(f"{path}, line {line}: episode, step and action are {found}, not numbers.") from None
                 if episodes.setdefault(episode, {}).setdefault(step, action) is not action:
-                    raise ZooError(
-                        f"{path}, line {line}: step {step:g} of episode {episode:g} appears twice."
-                    )
+                    raise ZooError(f"{path}, line {line}: step {step:g} of episode {episode:g} appears twice.")
     except (UnicodeDecodeError, csv.Error) as error:
         raise ZooError(f"{path} is not a UTF-8 CSV file: {error}") from error
     if not episodes:
@@ -85,8 +79,7 @@ def read_actions(path: Path) -> list[list[float]]:
     if missing := set(range(len(episodes))) - episodes.keys():
         raise ZooError(f"{path}: episode {min(missing)} is missing.")
     return [
-        [number for _, action in sorted(steps.items()) for number in action]
-        for _, steps in sorted(episodes.items())
+        [number for _, action in sorted(steps.items()) for number in action] for _, steps in sorted(episodes.items())
     ]
 
 

@@ -16,18 +16,10 @@ class DQNAgent(QAgent):
     """Deep Q-learning with replay and a target network."""
 
     Settings = DQNSettings
-    image_defaults = {
-        "hidden": (256,),
-        "batch_size": 32,
-        "updates": 16,
-        "learning_rate": 3e-4,
-        "target_every": 512,
-    }
+    image_defaults = {"hidden": (256,), "batch_size": 32, "updates": 16, "learning_rate": 3e-4, "target_every": 512}
     _checkpointed = (*QAgent._checkpointed, "_target_clock")
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self._target_clock = 0
         self._steps_at_replay = 0

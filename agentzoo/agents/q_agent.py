@@ -29,9 +29,7 @@ OVERTIME_RATE = 0.1
 class QAgent(QPlayer):
     """A subclass says how large its memory is, and what one round of updates does."""
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self._memory: Replay | None = None
         self._learner: Learner | None = None
@@ -68,15 +66,9 @@ class QAgent(QPlayer):
     def check_trainable(self) -> None:
         import psutil
 
-        shape, dtype, capacity = (
-            self._encoder.shape,
-            self._encoder.dtype,
-            self._capacity(self.settings.num_envs),
-        )
+        shape, dtype, capacity = (self._encoder.shape, self._encoder.dtype, self._capacity(self.settings.num_envs))
         needs = {
-            f"A replay of {capacity:,} transitions (buffer_size)": Replay.bytes_needed(
-                capacity, shape, dtype
-            ),
+            f"A replay of {capacity:,} transitions (buffer_size)": Replay.bytes_needed(capacity, shape, dtype),
             f"A round of {self._rows_per_round():,} transitions (batch_size and updates)": Replay.bytes_needed(
                 2 * self.settings.history * self._rows_per_round(), shape, np.float32
             ),
@@ -106,9 +98,7 @@ class QAgent(QPlayer):
         frame, next_frame = self._encoder.one(state), self._encoder.one(next_state)
         choice, ended = self._actions.index(action), terminated or truncated
         if not (math.isfinite(reward) and np.isfinite(frame).all() and np.isfinite(next_frame).all()):
-            raise NonFiniteError(
-                f"{'An observation' if math.isfinite(reward) else 'The reward'} is not finite."
-            )
+            raise NonFiniteError(f"{'An observation' if math.isfinite(reward) else 'The reward'} is not finite.")
         self.learning = True
         self.steps += 1
         self.progress = self.steps / self.settings.horizon
@@ -119,9 +109,7 @@ class QAgent(QPlayer):
                 self._memory = self._new_memory(1)
             fresh = np.array([self._starting or not self.memory.follows(first)])
             legal = None if next_mask is None else self._legal([next_mask])
-            self.memory.add(
-                first, choice, self._shaped(earlier + reward), next_frame, terminated, fresh, legal
-            )
+            self.memory.add(first, choice, self._shaped(earlier + reward), next_frame, terminated, fresh, legal)
             self._starting, self._unfinished = False, None
         if ended:
             self.reset()
@@ -156,9 +144,7 @@ class QAgent(QPlayer):
             choices = self._choose(inputs, self._legal(envs.masks), 1.0 if at_random else None)
             step = envs.step(self._actions.actions(choices), settings.action_repeat)
             next_frames, legal = encoder.batch(step.observations), self._legal(step.masks)
-            self._memory.add(
-                frames, choices, self._shaped(step.rewards), next_frames, step.terminated, fresh, legal
-            )
+            self._memory.add(frames, choices, self._shaped(step.rewards), next_frames, step.terminated, fresh, legal)
             self.steps = run.steps
             self._update_if_due()
             run.log(epsilon=1.0 if at_random else self.epsilon, **self._figures)
@@ -169,9 +155,7 @@ class QAgent(QPlayer):
             rewards = np.where(rewards < 0, rewards * settings.penalty_scale, rewards)
         rewards = rewards * settings.reward_scale
         return (
-            rewards
-            if settings.reward_clip is None
-            else np.clip(rewards, -settings.reward_clip, settings.reward_clip)
+            rewards if settings.reward_clip is None else np.clip(rewards, -settings.reward_clip, settings.reward_clip)
         )
 
     def _update_if_due(self) -> float | None:
@@ -189,9 +173,7 @@ class QAgent(QPlayer):
         rate = settings.learning_rate
         if settings.learning_rate_final is not None:
             overtime = max(settings.learning_rate_final, OVERTIME_RATE * rate)
-            rate = (
-                linear(rate, settings.learning_rate_final, self.progress) if self.progress <= 1 else overtime
-            )
+            rate = linear(rate, settings.learning_rate_final, self.progress) if self.progress <= 1 else overtime
         outcome = learner.update(batch, updates, rate, blend, self.rng)
         self.updates += updates
         self._figures = {"loss": outcome.loss, "mean_q": outcome.mean_q}
@@ -204,9 +186,7 @@ class QAgent(QPlayer):
             from agentzoo.learning.learner import Learner, Rule
 
             settings = self.settings
-            rule = Rule(
-                getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy
-            )
+            rule = Rule(getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy)
             self._learner = Learner(network, rule, settings.batch_size)
         return self._learner
 

@@ -39,9 +39,7 @@ class QPlayer(Agent):
     Settings: ClassVar[type[QSettings]] = QSettings
     image_defaults: ClassVar[dict[str, Any]] = {}
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         is_model = not isinstance(settings.get("network"), str | os.PathLike | None)
         self._own_model = settings.pop("network") if is_model else None
         super().__init__(observation_space, action_space, seed=seed, **settings)
@@ -50,9 +48,7 @@ class QPlayer(Agent):
         self._given = set(settings)
         self._encoder = Encoder(self.observation_space)
         if self._encoder.channel_axis is not None:
-            self.settings = settings_module.build(
-                self.Settings, self.defaults | self.image_defaults | settings
-            )
+            self.settings = settings_module.build(self.Settings, self.defaults | self.image_defaults | settings)
         self._actions = ActionIndex(self.action_space, self.settings.actions)
         #: Environment steps learned from, and how far along the schedules that is.
         self.steps, self.progress = 0, 0.0
@@ -68,11 +64,7 @@ class QPlayer(Agent):
             return f"needs discrete actions, not the continuous {action_space}"
         if count_actions(action_space) > MAX_JOINT_ACTIONS:
             return f"takes at most {MAX_JOINT_ACTIONS:,} combinations of actions, and {action_space} has more"
-        return (
-            None
-            if is_numeric(observation_space)
-            else f"needs numbers of a fixed shape, not {observation_space}"
-        )
+        return None if is_numeric(observation_space) else f"needs numbers of a fixed shape, not {observation_space}"
 
     @property
     def epsilon(self) -> float:
@@ -128,14 +120,10 @@ class QPlayer(Agent):
 
     def _legal(self, masks: Any) -> np.ndarray | None:
         if masks is not None and self.settings.action_repeat > 1:
-            raise UsageError(
-                "action_repeat cannot be used with action masks: a held action could become illegal."
-            )
+            raise UsageError("action_repeat cannot be used with action masks: a held action could become illegal.")
         return self._actions.legal(masks)
 
-    def _choose(
-        self, inputs: np.ndarray, legal: np.ndarray | None, epsilon: float | None = None
-    ) -> np.ndarray:
+    def _choose(self, inputs: np.ndarray, legal: np.ndarray | None, epsilon: float | None = None) -> np.ndarray:
         epsilon = self.epsilon if epsilon is None else epsilon
         shape = (len(inputs), self._actions.n)
         if epsilon >= 1:
@@ -181,9 +169,7 @@ class QPlayer(Agent):
             layer.weights = self._keras_model.get_layer(layer.name).get_weights()
         pairs = zip(changed.layers, self._network.layers, strict=True)
         if not all(
-            np.array_equal(*weights)
-            for new, old in pairs
-            for weights in zip(new.weights, old.weights, strict=True)
+            np.array_equal(*weights) for new, old in pairs for weights in zip(new.weights, old.weights, strict=True)
         ):
             self._adopt(changed)
 
@@ -191,9 +177,7 @@ class QPlayer(Agent):
         self._network, self._keras_model, self._model_is_lent = network, None, False
 
     def _new_network(self) -> Network:
-        known = {field.name for field in dataclasses.fields(Architecture)} & set(
-            self.Settings.__struct_fields__
-        )
+        known = {field.name for field in dataclasses.fields(Architecture)} & set(self.Settings.__struct_fields__)
         design = Architecture(**{name: getattr(self.settings, name) for name in known})
         if self._own_model is None and self.settings.network is None:
             return build_network(self._encoder, self._actions.n, design, self.rng)
@@ -238,7 +222,7 @@ class QPlayer(Agent):
         """Take the file's network, whatever its size, and play it greedily until `remember` is called."""
         origin = self.read_origin(path, {})
         assert origin is not None
-        taken = {*settings_module.names(self.Settings, "structure"), *({"action_repeat"} - self._given)}
+        taken = settings_module.names(self.Settings, "structure")
         changes = {name: value for name, value in origin.settings.items() if name in taken}
         with opening.blaming(path):
             settings = settings_module.build(self.Settings, msgspec.structs.asdict(self.settings) | changes)
@@ -270,7 +254,5 @@ class QPlayer(Agent):
             return None
         config = opening.read_model(self.settings.network).config
         if config is None:
-            raise UsageError(
-                f"{self.settings.network} holds no architecture, so it cannot serve as the network."
-            )
+            raise UsageError(f"{self.settings.network} holds no architecture, so it cannot serve as the network.")
         return config

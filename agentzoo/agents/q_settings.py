@@ -16,26 +16,15 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 class QSettings(Settings, kw_only=True):
     # The network
-    hidden: Annotated[tuple[Count, ...], setting("Widths of the hidden Dense layers.", "structure")] = (
-        128,
-        128,
-    )
+    hidden: Annotated[tuple[Count, ...], setting("Widths of the hidden Dense layers.", "structure")] = (128, 128)
     activation: Annotated[
-        ActivationName,
-        setting("Activation of the hidden layers, also of a file that stores none.", "structure"),
+        ActivationName, setting("Activation of the hidden layers, also of a file that stores none.", "structure")
     ] = "relu"
-    layer_norm: Annotated[
-        bool, setting("Normalise each hidden layer before its activation.", "structure")
-    ] = False
-    normalize: Annotated[
-        bool, setting("Scale observations by their running mean and spread.", "structure")
-    ] = True
-    dueling: Annotated[
-        bool, setting("Learn a state's value and its actions' advantages apart.", "structure")
-    ] = False
+    layer_norm: Annotated[bool, setting("Normalise each hidden layer before its activation.", "structure")] = False
+    normalize: Annotated[bool, setting("Scale observations by their running mean and spread.", "structure")] = True
+    dueling: Annotated[bool, setting("Learn a state's value and its actions' advantages apart.", "structure")] = False
     history: Annotated[
-        int,
-        setting("How many of the latest observations the network sees.", "structure", ge=1, le=MAX_HISTORY),
+        int, setting("How many of the latest observations the network sees.", "structure", ge=1, le=MAX_HISTORY)
     ] = 1
     actions: Annotated[
         tuple[int, ...], setting("The action that each output means; by default all, in order.", "structure")
@@ -51,84 +40,64 @@ class QSettings(Settings, kw_only=True):
     ] = "auto"
     epsilon: Annotated[Share | None, setting("A fixed ε, in place of the schedule.", "user")] = None
     epsilon_start: Annotated[
-        Share | None,
-        setting("ε at the start: by default 1, or epsilon_final when starting from weights.", "user"),
+        Share | None, setting("ε at the start: by default 1, or epsilon_final when starting from weights.", "user")
     ] = None
     epsilon_final: Annotated[Share, setting("ε once it has decayed.")] = 0.02
     epsilon_fraction: Annotated[Share, setting("The share of the run over which ε decays.")] = 0.2
     temperature: Annotated[Positive, setting("Temperature of Boltzmann sampling.")] = 1.0
-    action_repeat: Annotated[int, setting("Steps for which each action is held.", ge=1, le=1000)] = 1
+    action_repeat: Annotated[int, setting("Steps for which each action is held.", "structure", ge=1, le=1000)] = 1
 
     # Learning
     gamma: Annotated[Share, setting("Discount for each decision.")] = 0.99
     learning_rate: Annotated[Positive, setting("Adam's step size at the start.")] = 1e-3
     learning_rate_final: Annotated[
-        Annotated[float, Meta(ge=0)] | None,
-        setting("The step size at the end of the run; none keeps it constant."),
+        Annotated[float, Meta(ge=0)] | None, setting("The step size at the end of the run; none keeps it constant.")
     ] = None
     batch_size: Annotated[Count, setting("Transitions in one update.")] = 64
     num_envs: Annotated[Count, setting("Environments stepped together in training.")] = 8
     train_every: Annotated[int, setting("Environment steps between rounds of updates.", ge=1)] = 128
     loss: Annotated[Literal["squared", "huber"], setting("squared or huber.")] = "squared"
     gradient_clip: Annotated[
-        Annotated[float, Meta(ge=0)] | None,
-        setting("The largest norm of a gradient; none or 0 for no limit."),
+        Annotated[float, Meta(ge=0)] | None, setting("The largest norm of a gradient; none or 0 for no limit.")
     ] = 10.0
     reward_scale: Annotated[Positive, setting("Multiplies rewards in training. Scores stay raw.")] = 1.0
     penalty_scale: Annotated[Positive, setting("Further multiplies negative rewards in training.")] = 1.0
-    reward_clip: Annotated[
-        Positive | None, setting("Limits rewards in training to ± this, after scaling.")
-    ] = None
+    reward_clip: Annotated[Positive | None, setting("Limits rewards in training to ± this, after scaling.")] = None
     noisy: Annotated[bool, setting("Explore with learned noise on the Dense layers.")] = False
     horizon: Annotated[
         int, setting("Steps that the schedules span outside `train`, which uses its own budget.", ge=1)
     ] = 25_000
 
     # What a weights-only file leaves out
-    strides: Annotated[
-        tuple[Count, ...], setting("Weights-only files: each convolution's stride.", "user")
-    ] = ()
+    strides: Annotated[tuple[Count, ...], setting("Weights-only files: each convolution's stride.", "user")] = ()
     padding: Annotated[
         Literal["valid", "same"] | None, setting("Weights-only files: the convolutions' padding.", "user")
     ] = None
     pool: Annotated[
-        tuple[Count, ...],
-        setting("Weights-only files: the pooling after each convolution, 1 for none.", "user"),
+        tuple[Count, ...], setting("Weights-only files: the pooling after each convolution, 1 for none.", "user")
     ] = ()
-    streams: Annotated[
-        int | None, setting("Weights-only files: hidden layers in each dueling stream.", "user")
-    ] = None
-    channels_first: Annotated[
-        bool, setting("Weights-only files: images were flattened channels first.", "user")
-    ] = False
+    streams: Annotated[int | None, setting("Weights-only files: hidden layers in each dueling stream.", "user")] = None
+    channels_first: Annotated[bool, setting("Weights-only files: images were flattened channels first.", "user")] = (
+        False
+    )
     input_scale: Annotated[
-        float | None,
-        setting("Others' files: multiplies observations; by default 1/255 for pixels, else 1.", "user"),
+        float | None, setting("Others' files: multiplies observations; by default 1/255 for pixels, else 1.", "user")
     ] = None
 
 
 class DQNSettings(QSettings, kw_only=True):
     buffer_size: Annotated[
-        Annotated[int, Meta(ge=1)] | None,
-        setting("Transitions kept; by default 100,000, or as many as fit in 1 GB."),
+        Annotated[int, Meta(ge=1)] | None, setting("Transitions kept; by default 100,000, or as many as fit in 1 GB.")
     ] = None
     learning_starts: Annotated[int, setting("Steps of random play before the first update.", ge=0)] = 1000
     updates: Annotated[Count, setting("Updates in each round.")] = 64
-    target_every: Annotated[
-        int, setting("Environment steps between updates of the target network.", ge=1)
-    ] = 128
-    tau: Annotated[
-        float, setting("How far the target network moves then: 1 copies, less is soft.", gt=0, le=1)
-    ] = 1.0
-    double: Annotated[
-        bool, setting("Choose the next action with the online network, value it with the target.")
-    ] = True
+    target_every: Annotated[int, setting("Environment steps between updates of the target network.", ge=1)] = 128
+    tau: Annotated[float, setting("How far the target network moves then: 1 copies, less is soft.", gt=0, le=1)] = 1.0
+    double: Annotated[bool, setting("Choose the next action with the online network, value it with the target.")] = True
     n_step: Annotated[int, setting("Steps of real reward before bootstrapping.", ge=1, le=1000)] = 1
     prioritized: Annotated[bool, setting("Replay transitions with large errors more often.")] = False
     priority_exponent: Annotated[Share, setting("How strongly errors set priorities (α).")] = 0.5
-    priority_correction: Annotated[
-        Share, setting("The importance correction (β) at the start; it rises to 1.")
-    ] = 0.4
+    priority_correction: Annotated[Share, setting("The importance correction (β) at the start; it rises to 1.")] = 0.4
     quantiles: Annotated[
         int, setting("Quantiles of the return to learn; 1 learns its mean.", "structure", ge=1, le=256)
     ] = 1

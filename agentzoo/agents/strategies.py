@@ -24,14 +24,10 @@ from agentzoo.spaces import (
 
 
 class Strategy(Agent):
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         space = self.action_space
-        self.index = (
-            ActionIndex(space) if is_countable(space) and count_actions(space) <= MAX_JOINT_ACTIONS else None
-        )
+        self.index = ActionIndex(space) if is_countable(space) and count_actions(space) <= MAX_JOINT_ACTIONS else None
         self._sampler, self._sampler_rng = copy.deepcopy(space), None
 
     def allows(self, action: Any, mask: Any) -> bool:
@@ -110,8 +106,7 @@ class Script(Strategy):
 
 class SpecificSettings(Settings):
     action: Annotated[
-        tuple[float, ...],
-        setting("The action, as one number or a list of them; by default the first action."),
+        tuple[float, ...], setting("The action, as one number or a list of them; by default the first action.")
     ] = ()
 
 
@@ -120,9 +115,7 @@ class SpecificAgent(Script):
 
     Settings = SpecificSettings
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self.script = parse_actions(self.action_space, self.settings.action)
         if not self.script and self.index is not None:
@@ -140,23 +133,17 @@ class AlternateAgent(Script):
 
     Settings = AlternateSettings
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self.script = parse_actions(self.action_space, self.settings.actions)
         if not self.script:
             if self.index is None:
-                raise UsageError(
-                    f"{self.action_space} has too many actions to cycle through: give --set actions=..."
-                )
+                raise UsageError(f"{self.action_space} has too many actions to cycle through: give --set actions=...")
             self.script = [self.index.action(index) for index in range(self.index.n)]
 
 
 class NumericalSettings(Settings):
-    actions: Annotated[
-        tuple[float, ...], setting("The numbers to play, repeated until the episode ends.")
-    ] = ()
+    actions: Annotated[tuple[float, ...], setting("The numbers to play, repeated until the episode ends.")] = ()
     file: Annotated[str | None, setting("A statistics file to replay.", "user")] = None
 
 
@@ -165,9 +152,7 @@ class NumericalAgent(Script):
 
     Settings = NumericalSettings
 
-    def __init__(
-        self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         if bool(self.settings.actions) == bool(self.settings.file):
             raise UsageError("Give numerical either --set actions=0,1,2 or --set file=STATISTICS.csv.")

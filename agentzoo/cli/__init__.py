@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -64,6 +66,7 @@ def main() -> None:
     agentzoo train --env CartPole-v1 --agent dqn --target 475
     """
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    atexit.register(gc.freeze)  # spares the exit a walk through TensorFlow's and Numba's objects
 
 
 for _command in (act.act, train.train, envs.envs, agents.agents, plugins.plugins, weights.weights):

@@ -18,9 +18,7 @@ DEFAULT_PLACE = "\0"
 @click.option("--episodes", type=click.IntRange(1), metavar="N", help="How many to play.  [default: 1]")
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Cut each episode after N steps.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Episode i gets seed S + i.  [default: 0]")
-@click.option(
-    "--learn/--no-learn", default=None, help="Learn while playing.  [default: only with no weights]"
-)
+@click.option("--learn/--no-learn", default=None, help="Learn while playing.  [default: only with no weights]")
 @click.option(
     "--stats",
     is_flag=False,
@@ -38,9 +36,7 @@ def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
     with options.keeping_stdout_clear(), progress_bar("Playing", enabled=not arguments["render"]) as show:
         result = agentzoo.act(
             stats=True if stats == DEFAULT_PLACE else stats,
-            on_progress=lambda done, total, mean: show(
-                done / total, f"{done:,} episodes, mean return {figure(mean)}"
-            ),
+            on_progress=lambda done, total, mean: show(done / total, f"{done:,} episodes, mean return {figure(mean)}"),
             **arguments,
         )
     if as_json:

@@ -20,11 +20,7 @@ def list_agents(as_json: bool) -> None:
     """List agents and action strategies, without importing them."""
     shipped = [preset for preset, _ in presets.shipped()]
     rows = [
-        {
-            "name": name,
-            "source": entry.source,
-            "weights": [preset.env for preset in shipped if preset.agent == name],
-        }
+        {"name": name, "source": entry.source, "weights": [preset.env for preset in shipped if preset.agent == name]}
         for name, entry in agent_entries().items()
     ]
     options.print_list(rows, ("name", "source", "weights"), as_json)
@@ -55,6 +51,5 @@ def show(name: str, as_json: bool) -> None:
     if rows:
         click.echo()
         print_table(
-            ("setting", "default", "help"),
-            [(r["name"], settings.as_text(r["default"]), r["help"]) for r in rows],
+            ("setting", "default", "help"), [(r["name"], settings.as_text(r["default"]), r["help"]) for r in rows]
         )

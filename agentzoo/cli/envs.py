@@ -31,13 +31,9 @@ def list_envs(pattern: str | None, as_json: bool) -> None:
     """List environments, or those whose id contains PATTERN (wildcards work too)."""
     shipped = _agents_with_weights()
     specs = environments.list_specs(pattern)
-    rows = [
-        {"id": spec.id, "source": environments.source_of(spec), "weights": shipped[spec.id]} for spec in specs
-    ]
+    rows = [{"id": spec.id, "source": environments.source_of(spec), "weights": shipped[spec.id]} for spec in specs]
     if pattern and not rows:
-        click.echo(
-            unknown("environment like", pattern, [spec.id for spec in environments.list_specs()]), err=True
-        )
+        click.echo(unknown("environment like", pattern, [spec.id for spec in environments.list_specs()]), err=True)
     options.print_list(rows, ("id", "source", "weights"), as_json)
 
 
@@ -54,9 +50,7 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
             inspect.cleandoc(type(made.unwrapped).__doc__ or ""),
         )
     defaults = {
-        name: value.default
-        for name, value in environment.parameters.items()
-        if value.default is not value.empty
+        name: value.default for name, value in environment.parameters.items() if value.default is not value.empty
     }
     described: dict[str, Any] = {
         "id": environment.id,

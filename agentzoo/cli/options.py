@@ -43,12 +43,7 @@ debug_option = click.option(
 )
 force_option = click.option("--force", is_flag=True, help="Overwrite what is already there.")
 settings_option = click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_pairs,
-    help="An agent's setting; repeats.",
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="An agent's setting; repeats."
 )
 env_args_option = click.option(
     "--env-arg",
@@ -61,9 +56,7 @@ env_args_option = click.option(
 
 
 def output_options(command: Callable[..., None]) -> Any:
-    return click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")(
-        debug_option(command)
-    )
+    return click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")(debug_option(command))
 
 
 @contextlib.contextmanager
@@ -76,15 +69,11 @@ def keeping_stdout_clear() -> Iterator[None]:
 def print_json(value: Any) -> None:
     """NaN and infinities come out as null, since JSON has neither."""
     click.echo(
-        msgspec.json.encode(
-            value, enc_hook=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
-        )
+        msgspec.json.encode(value, enc_hook=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
     )
 
 
-def print_list(
-    rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool, bare_when_piped: bool = True
-) -> None:
+def print_list(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool, bare_when_piped: bool = True) -> None:
     if as_json:
         print_json(rows)
     elif bare_when_piped and not sys.stdout.isatty():

@@ -31,9 +31,7 @@ def list_plugins(as_json: bool) -> None:
                 "problems": discovery.problems.get(source, []),
             }
         )
-    options.print_list(
-        rows, ("name", "version", "environments", "presets", "agents"), as_json, bare_when_piped=False
-    )
+    options.print_list(rows, ("name", "version", "environments", "presets", "agents"), as_json, bare_when_piped=False)
     for source, problems in {} if as_json else discovery.problems.items():
         for problem in problems[1:]:  # the first was printed when it was found
             click.echo(f"Plugin {source}: {problem}", err=True)

@@ -25,17 +25,10 @@ def list_weights(as_json: bool) -> None:
         assert preset.weights is not None
         with plugins.guarded(source, f"reading {preset.weights}"):
             origin = agent_class(preset.agent).read_origin(preset.weights, {}) or Origin()
-            named = {
-                "name": Path(preset.weights).name,
-                "source": source,
-                "agent": preset.agent,
-                "env": preset.env,
-            }
+            named = {"name": Path(preset.weights).name, "source": source, "agent": preset.agent, "env": preset.env}
             trained = {"score": origin.score, "steps": origin.steps, "command": origin.command}
             rows.append(named | trained | {"path": str(preset.weights)})
-    options.print_list(
-        rows, ("name", "agent", "env", "score", "steps", "source"), as_json, bare_when_piped=False
-    )
+    options.print_list(rows, ("name", "agent", "env", "score", "steps", "source"), as_json, bare_when_piped=False)
 
 
 @weights.command()
@@ -79,9 +72,7 @@ def _spelled(value: Any) -> str:
 @weights.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option(
-    "--env", metavar="ID", help="Fit the model to this environment, and try out what the file leaves open."
-)
+@click.option("--env", metavar="ID", help="Fit the model to this environment, and try out what the file leaves open.")
 @options.settings_option
 @options.env_args_option
 @options.force_option

@@ -1,6 +1,7 @@
 """Everything that is particular to TensorFlow: a quiet import, threads, gradients, loops and compiling."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -29,9 +30,21 @@ def silenced() -> Iterator[None]:
                 os.close(original)
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """TensorFlow's import makes very many objects that all stay, so looking through them only slows it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-with silenced():
+with silenced(), _without_garbage_collection():
     import keras
     import tensorflow as tf
 
@@ -81,22 +94,16 @@ class Compiler:
         with tf.device("CPU"):
             self._variables = {name: tf.Variable(value) for name, value in state.items()}
 
-    def compile(
-        self, function: Callable[..., tuple[State, Any]], examples: Sequence[np.ndarray]
-    ) -> Callable[..., Any]:
+    def compile(self, function: Callable[..., tuple[State, Any]], examples: Sequence[np.ndarray]) -> Callable[..., Any]:
         def stateful(*arrays: Any) -> Any:
-            state, output = function(
-                {name: held.read_value() for name, held in self._variables.items()}, *arrays
-            )
+            state, output = function({name: held.read_value() for name, held in self._variables.items()}, *arrays)
             for name, held in self._variables.items():
                 held.assign(state[name])
             return output
 
         signature = [tf.TensorSpec(example.shape, example.dtype) for example in examples]
         with tf.device("CPU"):
-            concrete = tf.function(stateful, jit_compile=self._fuse, autograph=False).get_concrete_function(
-                *signature
-            )
+            concrete = tf.function(stateful, jit_compile=self._fuse, autograph=False).get_concrete_function(*signature)
 
         def call(*arrays: np.ndarray) -> np.ndarray:
             with tf.device("CPU"):
@@ -118,8 +125,6 @@ def to_tflite(model: Any) -> bytes:
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     with silenced():
-        traced = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(
-            signature
-        )
+        traced = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(signature)
         frozen = convert_variables_to_constants_v2(traced)
         return bytes(tf.lite.TFLiteConverter.from_concrete_functions([frozen]).convert())

@@ -10,9 +10,7 @@ class History:
         self.length = length
         self.frames: np.ndarray | None = None
 
-    def push(
-        self, frames: np.ndarray, slots: np.ndarray | None = None, fresh: np.ndarray | None = None
-    ) -> np.ndarray:
+    def push(self, frames: np.ndarray, slots: np.ndarray | None = None, fresh: np.ndarray | None = None) -> np.ndarray:
         """Add a frame to each of `slots` (all by default; `fresh` ones start anew), and return their inputs."""
         if self.length == 1:
             return frames

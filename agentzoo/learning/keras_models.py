@@ -22,11 +22,7 @@ def to_keras(network: Network, output: str | None = None, unroll: bool = False) 
             config.update(recurrent_initializer="zeros", unroll=unroll)
         kind = getattr(keras.layers, layer.kind)
         named = {"name": layer.name, "trainable": layer.trainable}
-        made = (
-            keras.layers.TimeDistributed(kind(**config), **named)
-            if layer.per_step
-            else kind(**config, **named)
-        )
+        made = keras.layers.TimeDistributed(kind(**config), **named) if layer.per_step else kind(**config, **named)
         inputs = [tensors[source] for source in layer.inputs]
         tensors[layer.name] = made(inputs if len(inputs) > 1 else inputs[0])
     return keras.Model(tensors[INPUT], tensors[output or network.output], name="q_network")

@@ -48,8 +48,7 @@ class Layout:
     def split(self, flat: Any, library: Any = np) -> dict[Any, Any]:
         parts = library.split(flat, self._ends[:-1]) if len(self.shapes) > 1 else [flat]
         return {
-            name: library.reshape(part, shape)
-            for (name, shape), part in zip(self.shapes.items(), parts, strict=False)
+            name: library.reshape(part, shape) for (name, shape), part in zip(self.shapes.items(), parts, strict=False)
         }
 
 
@@ -60,9 +59,7 @@ def _join(arrays: Iterable[Any]) -> np.ndarray:
 class Learner:
     def __init__(self, network: Network, rule: Rule, batch_size: int):
         """Takes over the network's weights, and keeps them current."""
-        backend.choose_threads(
-            batch_size * sum(weight.size for layer in network.layers for weight in layer.weights)
-        )
+        backend.choose_threads(batch_size * sum(weight.size for layer in network.layers for weight in layer.weights))
         self._rule, self._actions = rule, network.output_shape[0]
         has_quantiles = len(network.shapes.get(QUANTILES, ())) == 2
         self._model = to_keras(network, QUANTILES if has_quantiles else None, unroll=True)
@@ -76,15 +73,11 @@ class Learner:
                 (trained if variable.trainable else fixed)[layer.name, index] = weight
         if not trained:
             raise UsageError("The network has no trainable weights.")
-        noisy = [
-            layer for layer in network.layers if rule.noisy and layer.kind == "Dense" and layer.trainable
-        ]
+        noisy = [layer for layer in network.layers if rule.noisy and layer.kind == "Dense" and layer.trainable]
         self._noise = Layout({layer.name: (sum(layer.weights[0].shape),) for layer in noisy})
         for layer in noisy:
             for index, weight in enumerate(layer.weights):
-                trained[layer.name, index, "noise"] = np.full_like(
-                    weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5
-                )
+                trained[layer.name, index, "noise"] = np.full_like(weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5)
         self._trained, self._fixed = (
             Layout({key: array.shape for key, array in part.items()}) for part in (trained, fixed)
         )
@@ -99,9 +92,7 @@ class Learner:
         zeros = np.zeros_like(self._weights)
         start = {"online": self._weights, "target": self._weights, "mean": zeros, "square": zeros}
         # oneDNN's convolutions beat XLA's on a CPU.
-        self._compiler = backend.Compiler(
-            start, fuse=not any("Conv" in layer.kind for layer in network.layers)
-        )
+        self._compiler = backend.Compiler(start, fuse=not any("Conv" in layer.kind for layer in network.layers))
         self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
 
     def update(
@@ -113,9 +104,7 @@ class Learner:
         small = {
             "controls": np.array([learning_rate, blend, self._count]),
             "fixed": self._fixed_weights,
-            "columns": np.array([batch.actions, batch.returns, batch.discounts, batch.weights]).reshape(
-                4, *parts
-            ),
+            "columns": np.array([batch.actions, batch.returns, batch.discounts, batch.weights]).reshape(4, *parts),
         }
         if batch.next_legal is not None:
             small["legal"] = batch.next_legal.reshape(*parts, -1)
@@ -171,18 +160,13 @@ class Learner:
         groups = (model.trainable_variables, model.non_trainable_variables)
         # A recurrent layer also has the state of a random generator, which only dropout would use.
         values = [
-            [weights[self._places[id(v)]] if id(v) in self._places else v.value for v in group]
-            for group in groups
+            [weights[self._places[id(v)]] if id(v) in self._places else v.value for v in group] for group in groups
         ]
         outputs, _ = model.stateless_call(*values, ops.cast(inputs, "float32"), training=False)
         return ops.reshape(outputs, (inputs.shape[0], self._actions, -1))
 
     def _step(
-        self,
-        state: backend.State,
-        small: dict[str, Tensor],
-        inputs: Tensor,
-        next_inputs: Tensor | None = None,
+        self, state: backend.State, small: dict[str, Tensor], inputs: Tensor, next_inputs: Tensor | None = None
     ) -> tuple[backend.State, Tensor]:
         rule, (updates, size) = self._rule, inputs.shape[:2]
         learning_rate, blend, count = ops.unstack(small["controls"])

@@ -24,9 +24,7 @@ def greedy(values: Tensor, legal: Tensor | None) -> Tensor:
     return ops.argmax(means if legal is None else ops.where(legal > 0, means, -np.inf), axis=1)
 
 
-def targets(
-    returns: Tensor, discounts: Tensor, evaluating: Tensor, selecting: Tensor, legal: Tensor | None
-) -> Tensor:
+def targets(returns: Tensor, discounts: Tensor, evaluating: Tensor, selecting: Tensor, legal: Tensor | None) -> Tensor:
     """[B, N]. With the online network selecting, this is double Q-learning (van Hasselt et al. 2016)."""
     return returns[:, None] + discounts[:, None] * pick(evaluating, greedy(selecting, legal))
 

@@ -99,12 +99,7 @@ def _add_convolutions(network: Network, design: Architecture, rng: np.random.Gen
 
 
 def _add_hidden(
-    network: Network,
-    kind: str,
-    kernel: tuple[int, ...],
-    design: Architecture,
-    rng: np.random.Generator,
-    **config: Any,
+    network: Network, kind: str, kernel: tuple[int, ...], design: Architecture, rng: np.random.Generator, **config: Any
 ) -> None:
     activation = "linear" if design.layer_norm else design.activation
     network.add(kind, None, _initial(kernel, rng), activation=activation, **config)

@@ -133,9 +133,7 @@ class Replay:
             weights[:] = self._priorities.values[indices] ** -correction
             weights /= weights.mean()
         legal = None if self.legal is None else self.legal[ends]
-        return Batch(
-            self._inputs(indices), self.actions[indices], returns, discounts, next_inputs, legal, weights
-        )
+        return Batch(self._inputs(indices), self.actions[indices], returns, discounts, next_inputs, legal, weights)
 
     def prioritise(self, indices: np.ndarray, errors: np.ndarray) -> None:
         if self._priorities is not None:

@@ -21,9 +21,7 @@ _BINARY_OPERATIONS = {"add": "Add", "addv2": "Add", "subtract": "Subtract", "mul
 _MARSHALLED_255 = (struct.pack("<d", 255.0), struct.pack("<d", 1 / 255), b"\xe9\xff\0\0\0", b"i\xff\0\0\0")
 
 
-def assemble(
-    file: ModelFile, notes: list[str], architecture: Any = None, window: int | None = None
-) -> Network:
+def assemble(file: ModelFile, notes: list[str], architecture: Any = None, window: int | None = None) -> Network:
     """`architecture` is a configuration to use instead of the file's own; `window` fills an open time axis."""
     graph = read_graph(architecture or file.config)
     weights = _match_weights(graph, file, by_name=architecture is None)
@@ -46,20 +44,14 @@ def assemble(
             names[node] = _add_pixel_scaling(network, node, inputs, notes)
         elif node.kind == "Embedding":
             (table,) = weights[node]
-            names[node] = network.add(
-                "Dense", inputs, [table], name=node.name, units=table.shape[1], use_bias=False
-            )
+            names[node] = network.add("Dense", inputs, [table], name=node.name, units=table.shape[1], use_bias=False)
         else:
             names[node] = add_layer(network, node.kind, node.config, inputs, weights.get(node, []), file)
     if head:
-        sources = dict.fromkeys(
-            names[source] for node in head for source in node.inputs if source not in head
-        )
+        sources = dict.fromkeys(names[source] for node in head for source in node.inputs if source not in head)
         centre = _centre(head, len(sources))
         add_dueling(network, list(sources), centre)
-        notes.append(
-            f"its last layers are code, which was not run: they are read as a dueling head ({centre})"
-        )
+        notes.append(f"its last layers are code, which was not run: they are read as a dueling head ({centre})")
     elif names[graph.output] != network.output:
         network.add("Activation", [names[graph.output]], activation="linear")
     return network
@@ -75,9 +67,7 @@ def _match_weights(graph: Graph, file: ModelFile, by_name: bool) -> dict[Node, l
     arrays = [layer.arrays for layer in file.layers if layer.arrays]
     if len(weighted) != len(arrays):
         unknown = ", ".join(sorted({node.kind for node in graph.nodes}))
-        raise WeightsError(
-            f"it has weights for {len(arrays)} layers, but the model ({unknown}) takes {len(weighted)}"
-        )
+        raise WeightsError(f"it has weights for {len(arrays)} layers, but the model ({unknown}) takes {len(weighted)}")
     return dict(zip(weighted, arrays, strict=True))
 
 
@@ -102,11 +92,7 @@ def _dueling_head(graph: Graph) -> list[Node]:
     while waiting:
         node = waiting.pop()
         linear = node.kind == "Activation" and node.config.get("activation") == "linear"
-        glue = (
-            _DUELING_OPERATION.search(_operation(node))
-            if node.is_operation
-            else node.kind in (*_GLUE, "Lambda")
-        )
+        glue = _DUELING_OPERATION.search(_operation(node)) if node.is_operation else node.kind in (*_GLUE, "Lambda")
         if (glue or linear) and node not in head:
             head.append(node)
             waiting += node.inputs
@@ -117,9 +103,7 @@ def _dueling_head(graph: Graph) -> list[Node]:
 
 def _centre(head: list[Node], sources: int) -> Centre:
     # A name in marshalled code follows its length, which tells it from a file name with the word inside.
-    text = b" ".join(
-        b"\x04" + _operation(node).encode() if node.is_operation else node.code for node in head
-    ).lower()
+    text = b" ".join(b"\x04" + _operation(node).encode() if node.is_operation else node.code for node in head).lower()
     found: Callable[[bytes], Any] = lambda word: re.search(rb"[\x00-\x10](reduce_?)?" + word, text)  # noqa: E731
     centre: Centre = "mean" if found(b"mean") else "max" if found(b"max") else "none"
     if sources == 1 and not found(rb"(expand_?dims|getitem|stridedslice)"):
@@ -143,9 +127,7 @@ def _add_operation(network: Network, node: Node, inputs: list[str]) -> str:
     if len(inputs) == len(constants) == 1:
         (constant,) = constants
         if operation in ("truediv", "truedivide", "divide", "multiply"):
-            return network.add(
-                "Rescaling", inputs, scale=constant if operation == "multiply" else 1 / constant
-            )
+            return network.add("Rescaling", inputs, scale=constant if operation == "multiply" else 1 / constant)
         if operation in ("add", "subtract"):
             return network.add("Rescaling", inputs, offset=constant if operation == "add" else -constant)
     raise WeightsError(f"its model uses the operation {operation} ({node.name}), which is not supported")

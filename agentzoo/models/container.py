@@ -23,8 +23,7 @@ HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _OTHER_THINGS = {
     b"version https://git-lfs": "it is a Git LFS pointer, not the weights: run `git lfs pull` where it came from",
     **{
-        b"\x80"
-        + bytes([protocol]): "it is a pickle, which would run code if opened: save it from Keras as .h5"
+        b"\x80" + bytes([protocol]): "it is a pickle, which would run code if opened: save it from Keras as .h5"
         for protocol in range(2, 6)
     },
     b"\x89HDF\n": "its line endings were converted, as if it were text: get it again in binary mode",
@@ -76,9 +75,7 @@ def _read_archive(data: bytes) -> Contents:
     def member(name: str, limit: int) -> bytes:
         described = archive.getinfo(name)
         if described.file_size > limit:
-            raise WeightsError(
-                f"its {name} unpacks to {described.file_size:,} bytes, over the limit of {limit:,}"
-            )
+            raise WeightsError(f"its {name} unpacks to {described.file_size:,} bytes, over the limit of {limit:,}")
         if described.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise WeightsError(f"its {name} is compressed in a way that Keras does not write")
         with archive.open(name) as opened:
@@ -89,12 +86,8 @@ def _read_archive(data: bytes) -> Contents:
             names = archive.namelist()
             if not {"config.json", "model.weights.h5"} <= set(names):
                 pickled = any(name.endswith((".pkl", ".pth")) for name in names)
-                raise WeightsError(
-                    f"it is {'a PyTorch file (a pickle)' if pickled else 'a zip'} with no Keras model"
-                )
-            weights = member(
-                "model.weights.h5", min(hdf5.MAX_BYTES, hdf5.MAX_EXPANSION * len(data) + (1 << 22))
-            )
+                raise WeightsError(f"it is {'a PyTorch file (a pickle)' if pickled else 'a zip'} with no Keras model")
+            weights = member("model.weights.h5", min(hdf5.MAX_BYTES, hdf5.MAX_EXPANSION * len(data) + (1 << 22)))
             config, metadata = (
                 parse_json(member(name, MAX_JSON_BYTES), name) if name in names else None
                 for name in ("config.json", "metadata.json")
@@ -112,14 +105,10 @@ def _read_in_child(data: bytes) -> tuple[dict[str, dict[str, Any]], dict[str, np
         command = [sys.executable, "-P", hdf5.__file__]
         child = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=False)
     except subprocess.TimeoutExpired:
-        raise WeightsError(
-            f"it is damaged: the HDF5 library was still reading after {seconds:.0f} s"
-        ) from None
+        raise WeightsError(f"it is damaged: the HDF5 library was still reading after {seconds:.0f} s") from None
     if child.returncode:
         said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise WeightsError(
-            f"it is damaged: the HDF5 library crashed on it ({said or f'status {child.returncode}'})"
-        )
+        raise WeightsError(f"it is damaged: the HDF5 library crashed on it ({said or f'status {child.returncode}'})")
     offset = child.stdout.index(b"\n") + 1
     header = json.loads(child.stdout[:offset])
     if "refused" in header:

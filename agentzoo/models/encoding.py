@@ -52,14 +52,10 @@ class Encoder:
         try:
             if self._is_box:
                 frame = np.asarray(observation, self.dtype)
-                if frame.shape != self.shape and frame.squeeze().shape != tuple(
-                    n for n in self.shape if n != 1
-                ):
+                if frame.shape != self.shape and frame.squeeze().shape != tuple(n for n in self.shape if n != 1):
                     raise ValueError(f"its shape is {frame.shape}")
                 return frame.reshape(1, *self.shape)
-            return self._flat(
-                [np.reshape(value, (1, width(leaf))) for leaf, value in leaves(self.space, observation)]
-            )
+            return self._flat([np.reshape(value, (1, width(leaf))) for leaf, value in leaves(self.space, observation)])
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise UsageError(f"Expected one observation of {self.space}, but {error}.") from error
 

@@ -29,9 +29,7 @@ def fit_input(network: Network, encoder: Encoder, hints: Hints, reading: Reading
         fed = Network(input_shape(encoder, history))
         if frame is not encoder.shape:
             assert to_numbers is not None
-            fed.add(
-                "Dense", None, [to_numbers], units=frame[0], use_bias=False, trainable=False, name="numbers"
-            )
+            fed.add("Dense", None, [to_numbers], units=frame[0], use_bias=False, trainable=False, name="numbers")
         _scale(fed, network, encoder, hints, reading)
         if order != sorted(order):
             fed.add("Reshape", target_shape=(history, *frame))
@@ -40,9 +38,7 @@ def fit_input(network: Network, encoder: Encoder, hints: Hints, reading: Reading
             fed.add("Reshape", target_shape=wanted)
         fed.extend(network)
         if history > 1 and hints.history is None:
-            reading.notes.append(
-                f"its input is {history} observations long: it gets the last {history}, oldest first"
-            )
+            reading.notes.append(f"its input is {history} observations long: it gets the last {history}, oldest first")
         reading.history = history
         return fed
     given = encoder.shape if hints.history in (None, 1) else (hints.history, *encoder.shape)
@@ -64,9 +60,7 @@ def _axis_order(stack: tuple[int, ...], wanted: tuple[int, ...]) -> list[int] | 
 
 def _scale(fed: Network, network: Network, encoder: Encoder, hints: Hints, reading: Reading) -> None:
     scale = hints.input_scale
-    opening = itertools.takewhile(
-        lambda layer: "Conv" not in layer.kind and layer.kind != "Dense", network.layers
-    )
+    opening = itertools.takewhile(lambda layer: "Conv" not in layer.kind and layer.kind != "Dense", network.layers)
     scales_itself = any(layer.kind in ("Rescaling", "BatchNormalization") for layer in opening)
     if scale is None and encoder.has_byte_pixels and not scales_itself:
         scale = 1 / 255

@@ -35,9 +35,7 @@ class Node:
         """A Lambda's stored bytes, to be searched for names. They are never unmarshalled or run."""
         function = self.config.get("function", self.config.get("mode", ""))
         while isinstance(function := untuple(function), list | dict):
-            function = (
-                function[0] if isinstance(function, list) else function.get("config", function.get("code"))
-            )
+            function = function[0] if isinstance(function, list) else function.get("config", function.get("code"))
         text = str(function)
         try:
             return base64.b64decode(text.replace("\n", ""), validate=True) if "\n" in text else text.encode()
@@ -94,9 +92,7 @@ def _input_shape(model: dict[str, Any], depth: int) -> list[int | None] | None:
 
 def _read_model(model: dict[str, Any], source: Node, scope: str, nodes: list[Node], depth: int) -> Node:
     if depth > MAX_NESTING or len(nodes) + len(_layers(model)) > MAX_LAYERS:
-        raise WeightsError(
-            f"its model has over {MAX_LAYERS} layers, or models nested over {MAX_NESTING} deep"
-        )
+        raise WeightsError(f"its model has over {MAX_LAYERS} layers, or models nested over {MAX_NESTING} deep")
     sequential = model["class_name"] == "Sequential"
     counts: collections.Counter[str] = collections.Counter()
     named: dict[str, Node] = {}
@@ -117,16 +113,9 @@ def _read_model(model: dict[str, Any], source: Node, scope: str, nodes: list[Nod
         if kind in MODELS:
             last = _read_model(layer, inputs[0], class_path + "/", nodes, depth + 1)
         else:
-            operation = (
-                ".ops." in str(layer.get("module")) or kind in _OPERATION_LAYERS or _is_bare_operation(layer)
-            )
+            operation = ".ops." in str(layer.get("module")) or kind in _OPERATION_LAYERS or _is_bare_operation(layer)
             last = Node(
-                modern_kind(kind, config),
-                {**config, "name": name or kind},
-                inputs,
-                class_path,
-                calls,
-                operation,
+                modern_kind(kind, config), {**config, "name": name or kind}, inputs, class_path, calls, operation
             )
             nodes.append(last)
         named[name] = last

@@ -52,13 +52,9 @@ def read_tree(data: bytes) -> tuple[dict[str, dict[str, Any]], dict[str, np.ndar
             declared = sum(_declared_bytes(path, dataset) for path, dataset in datasets.items())
             limit = min(MAX_BYTES, MAX_EXPANSION * len(data) + (1 << 20))
             if declared > limit:
-                raise Refused(
-                    f"it declares {declared:,} bytes of weights, over the limit of {limit:,} for its size"
-                )
+                raise Refused(f"it declares {declared:,} bytes of weights, over the limit of {limit:,} for its size")
             with np.errstate(all="ignore"):
-                return groups, {
-                    path: np.asarray(dataset[()], np.float32) for path, dataset in datasets.items()
-                }
+                return groups, {path: np.asarray(dataset[()], np.float32) for path, dataset in datasets.items()}
     except Refused:
         raise
     except Exception as error:

@@ -10,9 +10,7 @@ from agentzoo.models.network import Network
 Centre = Literal["mean", "max", "none"]
 
 
-def combine_streams(
-    network: Network, value: str, advantage: str, centre: Centre = "mean", name: str = "q"
-) -> str:
+def combine_streams(network: Network, value: str, advantage: str, centre: Centre = "mean", name: str = "q") -> str:
     """Q = V + A − centre(A), for V shaped [1, k] and A shaped [actions, k]."""
     if centre != "none":
         pooling = "GlobalAveragePooling1D" if centre == "mean" else "GlobalMaxPooling1D"
@@ -33,7 +31,6 @@ def add_dueling(network: Network, sources: list[str], centre: Centre) -> str:
     if len(sizes) != 2 or list(sizes.values()).count(1) != 1:
         raise WeightsError("its last layers run code of their own, and are not a dueling head")
     value, advantage = (
-        network.add("Reshape", [source], target_shape=(-1, 1))
-        for source in sorted(sizes, key=sizes.__getitem__)
+        network.add("Reshape", [source], target_shape=(-1, 1)) for source in sorted(sizes, key=sizes.__getitem__)
     )
     return network.add("Flatten", [combine_streams(network, value, advantage, centre)])

@@ -58,10 +58,7 @@ class Block:
 
 
 def kind_of(stored: StoredLayer) -> str:
-    label, ranks = (
-        class_of(stored.name.rpartition("/")[2].partition("#")[0]),
-        [array.ndim for array in stored.arrays],
-    )
+    label, ranks = (class_of(stored.name.rpartition("/")[2].partition("#")[0]), [array.ndim for array in stored.arrays])
     if not ranks:
         return next((kind for pattern, kind in _BY_NAME.items() if re.search(pattern, label)), "Inert")
     if label.startswith("prelu"):
@@ -83,31 +80,23 @@ def infer(file: ModelFile, hints: Hints, reading: Reading) -> Network:
     layers = [(kind_of(stored), stored) for stored in file.layers]
     for kind, stored in layers:
         if kind == "Unsupported":
-            raise WeightsError(
-                f"it holds weights only, which do not say enough about {stored.name}. {GIVE_A_MODEL}"
-            )
+            raise WeightsError(f"it holds weights only, which do not say enough about {stored.name}. {GIVE_A_MODEL}")
     before, blocks = _place_by_shape(layers, hints, reading) if file.by_class else _place_in_order(layers)
     if not blocks or blocks[-1].kind != "Dense":
         raise WeightsError("it holds no weights that end in a Dense layer, as a Q-network's do")
     for block in blocks:
         kernel = block.stored.arrays[0]
         if block.kind == "Conv2D" and file.major < 2 and kernel.shape[0] != kernel.shape[1]:
-            block.stored = StoredLayer(
-                block.stored.name, [kernel.transpose(2, 3, 1, 0), *block.stored.arrays[1:]]
-            )
+            block.stored = StoredLayer(block.stored.name, [kernel.transpose(2, 3, 1, 0), *block.stored.arrays[1:]])
             hints.channels_first = True
     trunk, streams = _split_streams(blocks, hints)
     if not streams and any(kind == "Merge" for kind, _ in layers):
-        raise WeightsError(
-            f"it holds weights only, which do not say how its branches are joined. {GIVE_A_MODEL}"
-        )
+        raise WeightsError(f"it holds weights only, which do not say how its branches are joined. {GIVE_A_MODEL}")
     builder = _Builder(file, hints, reading)
     return builder.build(before, trunk, streams)
 
 
-def _place_in_order(
-    layers: list[tuple[str, StoredLayer]],
-) -> tuple[list[tuple[str, StoredLayer]], list[Block]]:
+def _place_in_order(layers: list[tuple[str, StoredLayer]]) -> tuple[list[tuple[str, StoredLayer]], list[Block]]:
     before: list[tuple[str, StoredLayer]] = []
     blocks: list[Block] = []
     for kind, stored in layers:
@@ -128,11 +117,7 @@ def _place_by_shape(
     """Keras 3 keeps no order between classes, so it has to come from the shapes, or from custom."""
     blocks = [Block(kind, stored) for kind, stored in layers if _has_kernel(kind)]
     blocks.sort(
-        key=lambda block: (
-            "Conv" not in block.kind,
-            "embedding" not in block.stored.name,
-            block.kind == "Dense",
-        )
+        key=lambda block: ("Conv" not in block.kind, "embedding" not in block.stored.name, block.kind == "Dense")
     )
     blocks = _chain(blocks)
     lesser = {kind: [pair for pair in layers if pair[0] == kind] for kind, _ in layers}
@@ -145,31 +130,21 @@ def _place_by_shape(
         )
         places = list(itertools.islice(hosts, 2))
         if len(places) != 1:
-            raise WeightsError(
-                f"it holds weights only, which do not say where its {norm} stands. {GIVE_A_MODEL}"
-            )
+            raise WeightsError(f"it holds weights only, which do not say where its {norm} stands. {GIVE_A_MODEL}")
         for block, pair in zip(places[0], lesser.get(norm, []), strict=True):
             block.after.append(pair)
     activations = [pair for pair in layers if pair[0] in _ACTIVATIONS]
     if len({kind for kind, _ in activations} - {"Activation"}) > 1:
-        raise WeightsError(
-            f"it holds weights only, which do not say where each activation stands. {GIVE_A_MODEL}"
-        )
-    for block, pair in zip(
-        blocks[:-1], sorted(activations, key=lambda pair: pair[0] == "Activation"), strict=False
-    ):
+        raise WeightsError(f"it holds weights only, which do not say where each activation stands. {GIVE_A_MODEL}")
+    for block, pair in zip(blocks[:-1], sorted(activations, key=lambda pair: pair[0] == "Activation"), strict=False):
         block.after.append(pair)
     if lesser.keys() & set(_NORMS):
         where = "before" if activations else "after"
-        reading.notes.append(
-            f"it stores no order of layers: normalisation is taken to come {where} the activation"
-        )
+        reading.notes.append(f"it stores no order of layers: normalisation is taken to come {where} the activation")
     convolutions = [block for block in blocks if "Conv" in block.kind]
     pools = [pair for pair in layers if pair[0] in ("MaxPooling", "AveragePooling")]
     if pools and len(pools) != len(convolutions) and not hints.pool:
-        raise WeightsError(
-            "it does not say where its pooling stands: give each convolution's with --set pool=2,1,2"
-        )
+        raise WeightsError("it does not say where its pooling stands: give each convolution's with --set pool=2,1,2")
     for block in convolutions if pools else []:
         block.after.append(pools[0])
     if convolutions:
@@ -218,15 +193,11 @@ def _split_streams(blocks: list[Block], hints: Hints) -> tuple[list[Block], list
 class _Builder:
     def __init__(self, file: ModelFile, hints: Hints, reading: Reading):
         self.hints, self.reading = hints, reading
-        self.file = ModelFile(
-            file.layout, [], keras_version="2" if file.major < 3 else "3", theano=file.theano
-        )
+        self.file = ModelFile(file.layout, [], keras_version="2" if file.major < 3 else "3", theano=file.theano)
         self.old_gates = natural_order(file.keras_version) < natural_order("2.2.4-tf")
         self.activation = hints.activation or "relu"
 
-    def build(
-        self, before: list[tuple[str, StoredLayer]], trunk: list[Block], streams: list[list[Block]]
-    ) -> Network:
+    def build(self, before: list[tuple[str, StoredLayer]], trunk: list[Block], streams: list[list[Block]]) -> Network:
         blocks = trunk + [block for stream in streams for block in stream]
         shape = self._input_shape(blocks)
         geometry = self._geometry(shape, blocks)
@@ -235,9 +206,7 @@ class _Builder:
             if kind in _NORMS:
                 self._add_lesser(network, kind, stored, 1)
             elif kind in ("Lambda", "Rescaling"):
-                self.reading.notes.append(
-                    f"what its first layer {stored.name} does is not stored, so it is left out"
-                )
+                self.reading.notes.append(f"what its first layer {stored.name} does is not stored, so it is left out")
         last = trunk[-1] if not streams else None
         actions = self.hints.action_count
         one_stream = bool(last) and (
@@ -258,9 +227,7 @@ class _Builder:
             add_dueling(network, ends or [network.output], "mean")
             self.reading.notes.append("its last layers are read as a dueling head (mean)")
         if self.hints.activation is None and self.reading.guessed_activation:
-            self.reading.notes.append(
-                "it stores no activations: relu is assumed (or use --set activation=tanh)"
-            )
+            self.reading.notes.append("it stores no activations: relu is assumed (or use --set activation=tanh)")
         return network
 
     def _input_shape(self, blocks: list[Block]) -> tuple[int, ...]:
@@ -268,9 +235,7 @@ class _Builder:
         channels = first.stored.arrays[0].shape[-2]
         if first.kind == "Conv2D":
             if frame is None or len(frame) not in (2, 3):
-                raise MismatchError(
-                    "it takes images, of a size that only an environment with images can tell"
-                )
+                raise MismatchError("it takes images, of a size that only an environment with images can tell")
             sides = frame[1:] if len(frame) == 3 and frame[0] <= 4 < frame[2] else frame[:2]
             return (*sides, channels)
         if first.kind == "Dense" and not any(block.kind in GATES for block in blocks):
@@ -278,9 +243,7 @@ class _Builder:
         if frame is not None and len(frame) == 2 and frame[1] == channels and history is None:
             return frame
         if history is None:
-            raise WeightsError(
-                "it reads a window of observations, whose length is not stored: use --set history=N"
-            )
+            raise WeightsError("it reads a window of observations, whose length is not stored: use --set history=N")
         return (history, channels)
 
     def _geometry(self, shape: tuple[int, ...], blocks: list[Block]) -> dict[Block, tuple[int, str, int]]:
@@ -293,9 +256,7 @@ class _Builder:
             if given and len(given) != count:
                 raise WeightsError(f"it has {count} convolutions, so {name} needs {count} numbers")
         kernels = [block.stored.arrays[0].shape[:-2] for block in convolutions]
-        pools = hints.pool or tuple(
-            2 if block.followed_by("(Max|Average)Pooling") else 1 for block in convolutions
-        )
+        pools = hints.pool or tuple(2 if block.followed_by("(Max|Average)Pooling") else 1 for block in convolutions)
         needed = blocks[count].fan_in if not convolutions[-1].followed_by("Global") else None
 
         def fits(strides: tuple[int, ...], padding: str) -> bool:
@@ -305,28 +266,18 @@ class _Builder:
             return needed in (None, math.prod(sides.tolist()) * convolutions[-1].units)
 
         paddings = [hints.padding] if hints.padding else ["valid", "same"]
-        customary = (
-            [hints.strides] if hints.strides else [(1,) * count, tuple(max(k[0] // 2, 1) for k in kernels)]
-        )
-        options = [
-            option for option in dict.fromkeys(itertools.product(customary, paddings)) if fits(*option)
-        ]
+        customary = [hints.strides] if hints.strides else [(1,) * count, tuple(max(k[0] // 2, 1) for k in kernels)]
+        options = [option for option in dict.fromkeys(itertools.product(customary, paddings)) if fits(*option)]
         if len(options) != 1:
             wider = itertools.product(itertools.product((1, 2, 3, 4), repeat=min(count, 5)), paddings)
             options = options or [option for option in wider if count <= 5 and fits(*option)]
-            spelled = "; ".join(
-                f"--set strides={','.join(map(str, s))} --set padding={p}" for s, p in options[:6]
-            )
+            spelled = "; ".join(f"--set strides={','.join(map(str, s))} --set padding={p}" for s, p in options[:6])
             advice = f"These fit its shapes: {spelled}" if options else f"None fit inputs shaped {shape}"
             raise WeightsError(f"it stores no strides, padding or pooling (--set pool=...). {advice}")
         strides, padding = options[0]
         if not (hints.strides and hints.padding):
-            chosen = (
-                f"strides={','.join(map(str, strides))}, padding={padding}, pool={','.join(map(str, pools))}"
-            )
-            self.reading.notes.append(
-                f"it stores no strides: {chosen} is assumed, which fits (override with --set)"
-            )
+            chosen = f"strides={','.join(map(str, strides))}, padding={padding}, pool={','.join(map(str, pools))}"
+            self.reading.notes.append(f"it stores no strides: {chosen} is assumed, which fits (override with --set)")
         return {block: (strides[i], padding, pools[i]) for i, block in enumerate(convolutions)}
 
     def _add_block(
@@ -339,18 +290,11 @@ class _Builder:
         geometry: dict[Block, tuple[int, str, int]],
     ) -> str:
         source, arrays = source or network.output, block.stored.arrays
-        config: dict[str, Any] = {
-            "name": block.stored.name,
-            "units": block.units,
-            "use_bias": len(arrays) > 1,
-        }
+        config: dict[str, Any] = {"name": block.stored.name, "units": block.units, "use_bias": len(arrays) > 1}
         stride, padding, pool = geometry.get(block, (1, "valid", 1))
         shape = network.shapes[source]
         if block.kind in GATES:
-            config["use_bias"], config["reset_after"] = (
-                len(arrays) > 2,
-                len(arrays) == 3 and arrays[2].ndim == 2,
-            )
+            config["use_bias"], config["reset_after"] = (len(arrays) > 2, len(arrays) == 3 and arrays[2].ndim == 2)
             config["recurrent_activation"] = (
                 "hard_sigmoid" if self.old_gates and block.kind != "SimpleRNN" else "sigmoid"
             )
@@ -373,18 +317,12 @@ class _Builder:
             after.append(("MaxPooling", StoredLayer("pooling", [])))
         for kind, stored in after:
             if kind == "Lambda" and not linear:
-                raise WeightsError(
-                    f"it holds weights only, which do not say what {stored.name} does. {GIVE_A_MODEL}"
-                )
+                raise WeightsError(f"it holds weights only, which do not say what {stored.name} does. {GIVE_A_MODEL}")
             self._add_lesser(network, kind, stored, pool)
         return network.output
 
     def _add_lesser(self, network: Network, kind: str, stored: StoredLayer, pool: int) -> None:
-        config: dict[str, Any] = {
-            "name": stored.name,
-            "pool_size": pool,
-            "alpha": 1.0 if kind == "ELU" else 0.3,
-        }
+        config: dict[str, Any] = {"name": stored.name, "pool_size": pool, "alpha": 1.0 if kind == "ELU" else 0.3}
         if kind == "Activation":
             config["activation"] = self._guess_activation()
         elif "Pooling" in kind:

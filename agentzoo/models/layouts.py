@@ -43,9 +43,7 @@ def interpret(contents: Contents) -> ModelFile:
     root = contents.groups[""]
     for path, array in contents.arrays.items():
         if not np.isfinite(array).all():
-            raise WeightsError(
-                f"{path} holds NaN or infinite values: the training that wrote it had diverged"
-            )
+            raise WeightsError(f"{path} holds NaN or infinite values: the training that wrote it had diverged")
     if "model_weights" in contents.groups or _listed(root, "layer_names") is not None:
         file = _listed_layers(contents, "model_weights" if "model_weights" in contents.groups else "")
     elif isinstance(root.get("nb_layers"), int):
@@ -54,9 +52,7 @@ def interpret(contents: Contents) -> ModelFile:
         file = _class_named_layers(contents)
     elif isinstance(contents.archive_config, dict) and "class_name" in contents.archive_config:
         config = contents.archive_config
-        file = ModelFile(
-            "architecture only (JSON)", [], config, keras_version=str(config.get("keras_version", ""))
-        )
+        file = ModelFile("architecture only (JSON)", [], config, keras_version=str(config.get("keras_version", "")))
     else:
         raise WeightsError("it holds no Keras model")
     if METADATA_ATTRIBUTE in root:
@@ -70,9 +66,7 @@ def _metadata(text: Any) -> dict[str, Any]:
     if not isinstance(version, int):
         raise WeightsError("its description has no format version")
     if version > FORMAT_VERSION:
-        raise WeightsError(
-            f"it has format version {version}, and this agentzoo reads {FORMAT_VERSION}: upgrade it"
-        )
+        raise WeightsError(f"it has format version {version}, and this agentzoo reads {FORMAT_VERSION}: upgrade it")
     return metadata
 
 
@@ -107,11 +101,7 @@ def _listed_layers(contents: Contents, top: str) -> ModelFile:
     first_keras = any(re.search(r"_W(_\w)?(:0)?$|^param_\d", name) for name in weight_names)
     version = str(attributes.get("keras_version") or ("1" if first_keras else "2"))
     unstated_theano = first_keras and not any(name.endswith(":0") for name in weight_names)
-    config = (
-        parse_json(attributes["model_config"], "model configuration")
-        if "model_config" in attributes
-        else None
-    )
+    config = parse_json(attributes["model_config"], "model configuration") if "model_config" in attributes else None
     layout = f"Keras {version[:1]} {'whole model' if config else 'weights only'}"
     theano = attributes.get("backend", "theano" if unstated_theano else "") == "theano"
     return ModelFile(layout, layers, config, keras_version=version, theano=theano)
@@ -168,6 +158,4 @@ def _class_named_layers(contents: Contents) -> ModelFile:
     metadata = contents.archive_metadata if isinstance(contents.archive_metadata, dict) else {}
     layout = ".keras archive" if contents.archive_config else "Keras 3 weights only"
     version = str(metadata.get("keras_version", "3"))
-    return ModelFile(
-        layout, list(layers.values()), contents.archive_config, keras_version=version, by_class=True
-    )
+    return ModelFile(layout, list(layers.values()), contents.archive_config, keras_version=version, by_class=True)

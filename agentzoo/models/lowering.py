@@ -43,21 +43,14 @@ def modern_kind(kind: str, config: dict[str, Any]) -> str:
 
 
 def add_layer(
-    network: Network,
-    kind: str,
-    config: dict[str, Any],
-    inputs: list[str],
-    weights: list[Any],
-    file: ModelFile,
+    network: Network, kind: str, config: dict[str, Any], inputs: list[str], weights: list[Any], file: ModelFile
 ) -> str:
     """Append the layer, and return the name of its output."""
     name = str(config.get("name", kind))
     options: dict[str, Any] = {"name": name, "trainable": config.get("trainable") is not False}
     if kind in ("TimeDistributed", "TimeDistributedDense"):
         kind, config = (
-            (config["layer"]["class_name"], config["layer"]["config"])
-            if "layer" in config
-            else ("Dense", config)
+            (config["layer"]["class_name"], config["layer"]["config"]) if "layer" in config else ("Dense", config)
         )
         options["per_step"] = True
     kind, config = modern_kind(kind, config), _modern_config(config)
@@ -68,9 +61,7 @@ def add_layer(
         return inputs[0]
 
     rank = len(network.shapes[inputs[0]]) - ("per_step" in options)
-    channels_first = (
-        config.get("data_format") == "channels_first" and not kind.startswith("Global") and rank > 1
-    )
+    channels_first = config.get("data_format") == "channels_first" and not kind.startswith("Global") and rank > 1
     per_step = {"per_step": "per_step" in options}
     if channels_first:
         inputs = [network.add("Permute", inputs, dims=[*range(2, rank + 1), 1], **per_step)]  # type: ignore[arg-type]
@@ -132,9 +123,7 @@ def _as_plain_convolution(
     rank, (kernel, *rest) = int(kind[-2]), weights
     if file.major < 2 and rank == 1 and kernel.ndim == 4:
         kernel = (
-            kernel[:, 0]
-            if kernel.shape[1] == 1 and kernel.shape[0] == config["kernel_size"][0]
-            else kernel[..., 0].T
+            kernel[:, 0] if kernel.shape[1] == 1 and kernel.shape[0] == config["kernel_size"][0] else kernel[..., 0].T
         )
     elif file.major < 2 and config.get("data_format") == "channels_first":
         kernel = np.moveaxis(kernel, (0, 1), (-1, -2))
@@ -145,9 +134,7 @@ def _as_plain_convolution(
         kernel, groups = kernel.reshape(*kernel.shape[:rank], 1, -1), channels
     if groups != 1:
         if kernel.shape[-2] * groups != channels or kernel.size * groups > MAX_VALUES:
-            raise WeightsError(
-                f"its {kind} has groups that do not fit {channels} channels, or too many of them"
-            )
+            raise WeightsError(f"its {kind} has groups that do not fit {channels} channels, or too many of them")
         blocks = np.kron(
             np.eye(groups, dtype=np.float32), np.ones((kernel.shape[-2], kernel.shape[-1] // groups), bool)
         )
@@ -163,9 +150,7 @@ def _as_fused_gates(kind: str, config: dict[str, Any], weights: list[Any], file:
         order = (0, 2, 1, 3) if kind == "LSTM" else (0, 1, 2)
         weights = [np.concatenate([weights[3 * gate + part] for gate in order], -1) for part in range(3)]
     if file.major < 3 and config.get("activation") == "hard_sigmoid":
-        raise WeightsError(
-            f"its {kind} has the old hard_sigmoid as its main activation, which is not supported"
-        )
+        raise WeightsError(f"its {kind} has the old hard_sigmoid as its main activation, which is not supported")
     if file.major < 3 and config.get("recurrent_activation") == "hard_sigmoid":
         gates = np.full(GATES[kind], OLD_HARD_SIGMOID)
         gates[2] = 1  # the candidate, in both LSTM and GRU
@@ -173,9 +158,7 @@ def _as_fused_gates(kind: str, config: dict[str, Any], weights: list[Any], file:
     return weights
 
 
-def _as_simple_layer(
-    kind: str, config: dict[str, Any], weights: list[Any], rank: int
-) -> tuple[str, list[Any]]:
+def _as_simple_layer(kind: str, config: dict[str, Any], weights: list[Any], rank: int) -> tuple[str, list[Any]]:
     if kind in ("BatchNormalization", "Softmax", "Normalization") and isinstance(config.get("axis"), list):
         (config["axis"],) = config["axis"]
     if kind == "LayerNormalization" and isinstance(config.get("axis"), int):

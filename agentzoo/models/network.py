@@ -83,15 +83,11 @@ class Network:
             empties = [np.zeros((0, *self.shapes[source]), np.float32) for source in layer.inputs]
             needed = op.weight_shapes(empties[0].shape[per_step:])
             if needed != [array.shape for array in arrays]:
-                raise ValueError(
-                    f"it needs weights shaped {needed}, but has {[array.shape for array in arrays]}"
-                )
+                raise ValueError(f"it needs weights shaped {needed}, but has {[array.shape for array in arrays]}")
             with np.errstate(all="ignore"):
                 shape = layer(*empties).shape[1:]
             if not shape or not 0 < math.prod(shape) <= MAX_VALUES - self._values:
-                raise ValueError(
-                    f"its output shape {shape} is empty or takes the model over {MAX_VALUES:,} values"
-                )
+                raise ValueError(f"its output shape {shape} is empty or takes the model over {MAX_VALUES:,} values")
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
             raise WeightsError(f"layer {name} ({kind}) is not usable: {error}") from error
         self.layers.append(layer)
@@ -105,11 +101,7 @@ class Network:
         renamed = {INPUT: self.output}
         for layer in other.layers:
             inputs = [renamed[source] for source in layer.inputs]
-            flags: dict[str, Any] = {
-                "name": layer.name,
-                "trainable": layer.trainable,
-                "per_step": layer.per_step,
-            }
+            flags: dict[str, Any] = {"name": layer.name, "trainable": layer.trainable, "per_step": layer.per_step}
             renamed[layer.name] = self.add(layer.kind, inputs, layer.weights, **flags, **layer.config)
 
     def find(self, name: str) -> Layer | None:

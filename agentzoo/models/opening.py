@@ -28,15 +28,7 @@ def blaming(what: object) -> Iterator[None]:
         raise kind(f"Cannot use {what}: {error}.") from error
     except OSError as error:
         raise WeightsError(f"Cannot read {what}: {error.strerror}.") from error
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-        RuntimeError,
-        StopIteration,
-    ) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError, StopIteration) as error:
         raise WeightsError(f"Cannot use {what}: its model is malformed ({describe(error)}).") from error
 
 
@@ -45,15 +37,11 @@ def read_model(path: PathLike) -> ModelFile:
     file = Path(path)
     with blaming(file):
         if Path(f"{file}.index").is_file() and not file.exists() or (file / "saved_model.pb").is_file():
-            raise WeightsError(
-                "it is a TensorFlow checkpoint or SavedModel. Save it again with a name ending in .h5"
-            )
+            raise WeightsError("it is a TensorFlow checkpoint or SavedModel. Save it again with a name ending in .h5")
         if file.exists() and not file.is_file():
             raise WeightsError("it is a folder or a device, not a file")
         status = file.stat()
-        return _read_version(
-            file.resolve(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        )
+        return _read_version(file.resolve(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @functools.lru_cache(maxsize=1)

@@ -27,9 +27,7 @@ class Op(msgspec.Struct, kw_only=True):
     def __post_init__(self) -> None:
         for name in ("activation", "recurrent_activation"):
             if getattr(self, name, "linear") not in ACTIVATIONS:
-                raise ValueError(
-                    f"the activation {getattr(self, name)!r} is not one of {', '.join(ACTIVATIONS)}"
-                )
+                raise ValueError(f"the activation {getattr(self, name)!r} is not one of {', '.join(ACTIVATIONS)}")
 
     def weight_shapes(self, shape: Shape) -> list[Shape]:
         """The weights needed for inputs of this shape, which includes the batch axis."""
@@ -96,13 +94,9 @@ class Conv(_Unary):
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         rank = len(self.kernel_size)
-        spans = tuple(
-            (size - 1) * gap + 1 for size, gap in zip(self.kernel_size, self.dilation_rate, strict=True)
-        )
+        spans = tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel_size, self.dilation_rate, strict=True))
         patches = _windows(x, spans, self.strides, self.padding)
-        patches = np.moveaxis(
-            patches[(..., *(slice(None, None, gap) for gap in self.dilation_rate))], rank + 1, -1
-        )
+        patches = np.moveaxis(patches[(..., *(slice(None, None, gap) for gap in self.dilation_rate))], rank + 1, -1)
         kernel = weights[0].reshape(-1, self.filters)
         positions = patches.shape[: rank + 1]
         rows = patches.reshape(math.prod(positions), len(kernel))
@@ -269,9 +263,7 @@ class PReLU(_Unary):
     shared_axes: list[int] | None = None
 
     def weight_shapes(self, shape: Shape) -> list[Shape]:
-        return [
-            tuple(1 if axis in (self.shared_axes or ()) else shape[axis] for axis in range(1, len(shape)))
-        ]
+        return [tuple(1 if axis in (self.shared_axes or ()) else shape[axis] for axis in range(1, len(shape)))]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         return np.where(x > 0, x, weights[0] * x)
@@ -295,9 +287,7 @@ def _merge(combine: Any, divide: bool = False) -> type[Op]:
     class Merge(Op):
         def __call__(self, weights: Weights, *inputs: np.ndarray) -> np.ndarray:
             rank = max(x.ndim for x in inputs)  # Keras pads shorter shapes just after the batch axis
-            y = functools.reduce(
-                combine, (x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in inputs)
-            )
+            y = functools.reduce(combine, (x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in inputs))
             return y / len(inputs) if divide else y
 
     return Merge
@@ -317,9 +307,7 @@ class SimpleRNN(_Unary):
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         if x.ndim != 3 or x.shape[1] > MAX_TIME_STEPS:
-            raise ValueError(
-                f"it needs a window of at most {MAX_TIME_STEPS} vectors, not the shape {x.shape[1:]}"
-            )
+            raise ValueError(f"it needs a window of at most {MAX_TIME_STEPS} vectors, not the shape {x.shape[1:]}")
         biases = np.atleast_2d(weights[2]) if self.use_bias else np.zeros((2, 1), np.float32)
         projected = x @ weights[0] + biases[0]
         hidden = cell = np.zeros((len(x), self.units), np.float32)

@@ -17,10 +17,7 @@ KERAS_VERSION = "3.15.0"
 
 def model_config(network: Network) -> dict[str, Any]:
     shape = [None, *network.input_shape]
-    first = {
-        "class_name": "InputLayer",
-        "config": {"name": INPUT, "batch_input_shape": shape, "dtype": "float32"},
-    }
+    first = {"class_name": "InputLayer", "config": {"name": INPUT, "batch_input_shape": shape, "dtype": "float32"}}
     layers = [{**first, "name": INPUT, "inbound_nodes": []}, *map(_layer_config, network.layers)]
     ends = {"input_layers": [INPUT, 0, 0], "output_layers": [network.output, 0, 0]}
     return {"class_name": "Functional", "config": {"name": "q_network", "layers": layers, **ends}}
@@ -42,9 +39,7 @@ def write_model(path: PathLike, network: Network, description: dict[str, Any]) -
     """Write atomically. `description` is stored as JSON."""
     with atomic(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs["model_config"] = json.dumps(model_config(network))
-        file.attrs[METADATA_ATTRIBUTE] = json.dumps(
-            {"format_version": FORMAT_VERSION, **description}, default=repr
-        )
+        file.attrs[METADATA_ATTRIBUTE] = json.dumps({"format_version": FORMAT_VERSION, **description}, default=repr)
         weights = file.create_group("model_weights")
         for group in (file, weights):
             group.attrs["keras_version"], group.attrs["backend"] = KERAS_VERSION, "tensorflow"
@@ -76,9 +71,7 @@ def _in_keras_order(network: Network) -> list[Layer]:
 
 def to_state(network: Network) -> dict[str, Any]:
     """The network as a checkpoint holds it."""
-    weights = {
-        layer.name: {str(i): array for i, array in enumerate(layer.weights)} for layer in network.layers
-    }
+    weights = {layer.name: {str(i): array for i, array in enumerate(layer.weights)} for layer in network.layers}
     return {"config": json.dumps(model_config(network)), "weights": weights}
 
 

@@ -18,9 +18,7 @@ def agent_entries() -> dict[str, plugins.Entry]:
     for entry in plugins.entries(plugins.AGENTS):
         first = found.setdefault(entry.point.name, entry)
         if first is not entry:
-            plugins.report(
-                entry.source, f"its agent {entry.point.name} is ignored: {first.source} has that name."
-            )
+            plugins.report(entry.source, f"its agent {entry.point.name} is ignored: {first.source} has that name.")
     return dict(sorted(found.items()))
 
 
@@ -33,9 +31,7 @@ def agent_class(name: str) -> type[Agent]:
             loaded = point.load()
     except (Exception, SystemExit) as error:
         remedy = install_hint(error)
-        raise ZooError(
-            f"Agent {name} of plugin {source} failed to load ({describe(error)}).{remedy}"
-        ) from error
+        raise ZooError(f"Agent {name} of plugin {source} failed to load ({describe(error)}).{remedy}") from error
     if not (isinstance(loaded, type) and issubclass(loaded, Agent)):
         raise ZooError(f"Agent {name} of plugin {source} is not a subclass of agentzoo.Agent.")
     return loaded

@@ -26,9 +26,7 @@ DEFAULT_STEP_CAP = 10_000
 def source_of(spec: EnvSpec) -> str:
     if spec.id in plugins.env_sources and plugins.env_sources[spec.id] != "agentzoo":
         return plugins.env_sources[spec.id]
-    module = (
-        spec.entry_point if isinstance(spec.entry_point, str) else getattr(spec.entry_point, "__module__", "")
-    )
+    module = spec.entry_point if isinstance(spec.entry_point, str) else getattr(spec.entry_point, "__module__", "")
     package = module.partition(":")[0].partition(".")[0]
     return "agentzoo" if package.startswith("agentzoo") else package.replace("_", "-")
 
@@ -78,9 +76,7 @@ _file_specs: dict[str, EnvSpec] = {}
 def _load_file(path: Path) -> EnvSpec:
     if not path.is_file():
         raise UsageError(f"There is no file {path}. `agentzoo envs gen NAME` writes one.")
-    module_name = (
-        "agentzoo_file_" + hashlib.sha256(bytes(path.resolve()) + path.read_bytes()).hexdigest()[:16]
-    )
+    module_name = "agentzoo_file_" + hashlib.sha256(bytes(path.resolve()) + path.read_bytes()).hexdigest()[:16]
     if module_name not in _file_specs:
         before = dict(gymnasium.registry)
         found = importlib.util.spec_from_file_location(module_name, path)
@@ -90,9 +86,7 @@ def _load_file(path: Path) -> EnvSpec:
             found.loader.exec_module(module)
         added = [spec for env_id, spec in gymnasium.registry.items() if before.get(env_id) is not spec]
         if not added:
-            raise UsageError(
-                f"{path} registers no environment: it must call gymnasium.register when imported."
-            )
+            raise UsageError(f"{path} registers no environment: it must call gymnasium.register when imported.")
         _file_specs[module_name] = added[-1]
     return _file_specs[module_name]
 
@@ -148,9 +142,7 @@ class Environment:
     def has_native_batch(self) -> bool:
         """Other vector forms differ from the single one in seeding, resets or even observations."""
         wrapped = self.time_limit or self.spec.additional_wrappers
-        return bool(
-            self.spec.vector_entry_point and self.metadata.get("batch_matches_single") and not wrapped
-        )
+        return bool(self.spec.vector_entry_point and self.metadata.get("batch_matches_single") and not wrapped)
 
     def make(self, **overrides: Any) -> gymnasium.Env[Any, Any]:
         self._check_argument_names()
@@ -167,9 +159,7 @@ class Environment:
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return
         for name in self.args.keys() - parameters.keys() - {"max_episode_steps"}:
-            raise unknown(
-                f"{self.id} argument", name, parameters, f"`agentzoo envs show {self.id}` lists them."
-            )
+            raise unknown(f"{self.id} argument", name, parameters, f"`agentzoo envs show {self.id}` lists them.")
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -14,9 +14,7 @@ from agentzoo.registry.environments import Environment, resolve, runs_code
 def generate(name: str, base: str | None = None, force: bool = False) -> Path:
     """Write envs/NAME.py: a small new environment, or a wrapper around `base`."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
-        raise UsageError(
-            f"{name!r} is not a usable name: use up to 64 letters, digits, - and _, from a letter."
-        )
+        raise UsageError(f"{name!r} is not a usable name: use up to 64 letters, digits, - and _, from a letter.")
     env_id = name if re.search(r"-v\d+$", name) else f"{name}-v0"
     if env_id in gymnasium.registry:
         env_id = f"local/{env_id}"

@@ -40,11 +40,7 @@ def installed() -> list[Entry]:
         with guarded(source, "reading its entry points"):
             points = [point for point in distribution.entry_points if point.group in (AGENTS, ENVS, PRESETS)]
             found.setdefault(source, [Entry(source, point) for point in points])
-    return [
-        entry
-        for source in sorted(found, key=lambda name: (name != "agentzoo", name))
-        for entry in found[source]
-    ]
+    return [entry for source in sorted(found, key=lambda name: (name != "agentzoo", name)) for entry in found[source]]
 
 
 def entries(group: str) -> list[Entry]:

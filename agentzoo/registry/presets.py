@@ -27,9 +27,7 @@ def all_presets() -> dict[tuple[str, str], tuple[Preset, str]]:
         with plugins.guarded(source, f"loading presets from {point.value}"):
             for preset in point.load().PRESETS:
                 if found.setdefault((preset.agent, preset.env), (preset, source))[0] is not preset:
-                    plugins.report(
-                        source, f"its preset for {preset.agent} on {preset.env} is ignored: there is one."
-                    )
+                    plugins.report(source, f"its preset for {preset.agent} on {preset.env} is ignored: there is one.")
     return found
 
 

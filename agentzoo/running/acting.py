@@ -54,9 +54,7 @@ def act(
     player_agent.learning = _will_learn(setup, learn)
     label = f"{setup.environment.id}-{agent}"
     result = Result(env=setup.environment.id, agent=agent, weights=setup.weights and str(setup.weights))
-    result.update(
-        shipped=setup.shipped, env_args=dict(setup.environment.args), seed=seed, stats=None, learned=None
-    )
+    result.update(shipped=setup.shipped, env_args=dict(setup.environment.args), seed=seed, stats=None, learned=None)
 
     played: list[Episode] = []
     with contextlib.ExitStack() as stack:
@@ -85,9 +83,7 @@ def act(
         seconds = time.perf_counter() - started
 
     cap = setup.environment.step_cap
-    if max_steps is None and (
-        capped := sum(episode.truncated and episode.length == cap for episode in played)
-    ):
+    if max_steps is None and (capped := sum(episode.truncated and episode.length == cap for episode in played)):
         log.warning(
             "%s has no time limit: %d of %d episodes were cut at the cap of %s steps (--max-steps changes it).",
             *(setup.environment.id, capped, episodes, f"{cap:,}"),

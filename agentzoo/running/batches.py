@@ -26,10 +26,7 @@ class SerialBatch:
 
     def __init__(self, environment: Environment, size: int):
         self._envs = [environment.make() for _ in range(size)]
-        self._space, self._metrics = (
-            self._envs[0].observation_space,
-            self._envs[0].metadata.get("metrics", ()),
-        )
+        self._space, self._metrics = (self._envs[0].observation_space, self._envs[0].metadata.get("metrics", ()))
         self._observations: list[Any] = [None] * size
         self._infos: list[dict[str, Any]] = [{}] * size
 
@@ -43,9 +40,7 @@ class SerialBatch:
             actions = actions.tolist()  # Gymnasium checks a Python int much faster
         rewards, terminations, truncations = [], [], []
         for slot, action in zip(slots.tolist(), actions, strict=True):
-            self._observations[slot], reward, terminated, truncated, self._infos[slot] = self._envs[
-                slot
-            ].step(action)
+            self._observations[slot], reward, terminated, truncated, self._infos[slot] = self._envs[slot].step(action)
             rewards.append(float(reward))
             terminations.append(terminated)
             truncations.append(truncated)
@@ -79,9 +74,7 @@ class NativeBatch:
     def reset(self, slots: Slots, seeds: Sequence[int]) -> None:
         chosen, seed_of = np.zeros(self._size, bool), np.full(self._size, None)
         chosen[slots], seed_of[slots] = True, seeds
-        self._observations, self._info = self._env.reset(
-            seed=seed_of.tolist(), options={"reset_mask": chosen}
-        )
+        self._observations, self._info = self._env.reset(seed=seed_of.tolist(), options={"reset_mask": chosen})
 
     def step(self, slots: Slots, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         given = np.asarray(actions)

@@ -23,9 +23,7 @@ def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
         if isinstance(value, Path):
             return str(value)
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
-            raise ZooError(
-                f"A checkpoint holds numeric arrays and JSON values, not a {type(value).__name__}."
-            )
+            raise ZooError(f"A checkpoint holds numeric arrays and JSON values, not a {type(value).__name__}.")
         arrays[name := f"array{len(arrays)}"] = value
         return {_ARRAY: name}
 
@@ -38,22 +36,11 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             state: dict[str, Any] = json.loads(
-                archive["outline"].tobytes(),
-                object_hook=lambda item: archive[item[_ARRAY]] if _ARRAY in item else item,
+                archive["outline"].tobytes(), object_hook=lambda item: archive[item[_ARRAY]] if _ARRAY in item else item
             )
         version = state["format_version"]
-    except (
-        zipfile.BadZipFile,
-        ValueError,
-        LookupError,
-        EOFError,
-        TypeError,
-        MemoryError,
-        RecursionError,
-    ) as error:
+    except (zipfile.BadZipFile, ValueError, LookupError, EOFError, TypeError, MemoryError, RecursionError) as error:
         raise ZooError(f"{path} is damaged, or not a checkpoint ({describe(error)}).") from error
     if version > FORMAT_VERSION:
-        raise ZooError(
-            f"{path} has format version {version}, and this agentzoo reads {FORMAT_VERSION}: upgrade it."
-        )
+        raise ZooError(f"{path} has format version {version}, and this agentzoo reads {FORMAT_VERSION}: upgrade it.")
     return state

@@ -42,11 +42,7 @@ class Collector:
     ):
         self.size, self._environment, self._on_step = size, environment, on_step
         self._observation_space, self._action_space = spaces
-        self._batch, self._all, self._cap = (
-            make_batch(environment, size),
-            np.arange(size),
-            environment.step_cap,
-        )
+        self._batch, self._all, self._cap = (make_batch(environment, size), np.arange(size), environment.step_cap)
         self._next_seed = state["next_seed"] if state else first_seed
         self._seeds, self._lengths, self._decisions = (np.zeros(size, np.int64) for _ in range(3))
         self._totals = np.zeros(size)
@@ -70,10 +66,7 @@ class Collector:
         ended = np.flatnonzero(self.fresh)
         episodes = [
             Episode(
-                float(self._totals[slot]),
-                int(self._lengths[slot]),
-                not terminated[slot],
-                self._batch.metrics(slot),
+                float(self._totals[slot]), int(self._lengths[slot]), not terminated[slot], self._batch.metrics(slot)
             )
             for slot in ended.tolist()
         ]
@@ -87,9 +80,7 @@ class Collector:
 
     def get_state(self) -> dict[str, Any]:
         spelled = [
-            actions
-            if isinstance(actions, np.ndarray)
-            else [to_numbers(self._action_space, a) for a in actions]
+            actions if isinstance(actions, np.ndarray) else [to_numbers(self._action_space, a) for a in actions]
             for actions, _ in self._log
         ]
         return {
@@ -104,18 +95,14 @@ class Collector:
     def close(self) -> None:
         self._batch.close()
 
-    def _advance(
-        self, slots: np.ndarray, actions: Any, repeat: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    def _advance(self, slots: np.ndarray, actions: Any, repeat: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         """Rewards, terminated and truncated for those slots, and the number of steps taken."""
         self._decisions[slots] += 1
         rewards, terminated, truncated = self._step_once(slots, actions)
         steps = len(slots)
         for _ in range(repeat - 1):
             if len(going := np.flatnonzero(~(terminated | truncated))):
-                more, terminated[going], truncated[going] = self._step_once(
-                    slots[going], [actions[i] for i in going]
-                )
+                more, terminated[going], truncated[going] = self._step_once(slots[going], [actions[i] for i in going])
                 rewards[going] += more
                 steps += len(going)
         return rewards, terminated, truncated, steps
@@ -124,11 +111,7 @@ class Collector:
         rewards, terminated, truncated = self._batch.step(slots, actions)
         self._lengths[slots] += 1
         self._totals[slots] += rewards
-        return (
-            rewards,
-            terminated,
-            truncated | (self._lengths[slots] >= self._cap) if self._cap else truncated,
-        )
+        return (rewards, terminated, truncated | (self._lengths[slots] >= self._cap) if self._cap else truncated)
 
     def _restart(self, slots: np.ndarray) -> None:
         self._begin(slots, np.arange(self._next_seed, self._next_seed + len(slots)))
@@ -163,9 +146,7 @@ class Collector:
             actions = [from_numbers(self._action_space, iter(row)) for row in state["actions"][now].tolist()]
             self._log.append((actions, int(state["repeats"][now])))
             if len(playing := np.flatnonzero(starts <= now)):
-                _, terminated, truncated, _ = self._advance(
-                    playing, [actions[i] for i in playing], self._log[-1][1]
-                )
+                _, terminated, truncated, _ = self._advance(playing, [actions[i] for i in playing], self._log[-1][1])
                 if terminated.any() or truncated.any():
                     return False
         same = np.array_equal(self._flat(self._batch.observations(self._all)), state["observations"])

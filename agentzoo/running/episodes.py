@@ -32,9 +32,7 @@ def play_one(
     env: gymnasium.Env[Any, Any], agent: Agent, seed: int, cap: int | None, index: int, on_step: OnStep | None
 ) -> Episode:
     if not agent.learning:
-        agent.rng = np.random.default_rng(
-            [seed, 1]
-        )  # not the stream that the environment gets from this seed
+        agent.rng = np.random.default_rng([seed, 1])  # not the stream that the environment gets from this seed
     observation, info = env.reset(seed=seed)
     agent.reset()
     total, length = 0.0, 0
@@ -56,10 +54,7 @@ class Player:
     """Plays episodes, keeping its environments for the next call."""
 
     def __init__(
-        self,
-        environment: Environment,
-        max_steps: int | None = None,
-        env: gymnasium.Env[Any, Any] | None = None,
+        self, environment: Environment, max_steps: int | None = None, env: gymnasium.Env[Any, Any] | None = None
     ):
         """With `env`, every episode is played in that one, as rendering needs."""
         self._environment, self._cap = environment, max_steps or environment.step_cap
@@ -98,16 +93,11 @@ class Player:
 
     def _slots(self, agent: Agent) -> int:
         space = agent.observation_space
-        if (
-            not (self._may_batch and agent.plays_in_batches and is_numeric(space))
-            or width(space) >= HEAVY_FROM
-        ):
+        if not (self._may_batch and agent.plays_in_batches and is_numeric(space)) or width(space) >= HEAVY_FROM:
             return 1
         return NATIVE_SLOTS if self._environment.has_native_batch else SERIAL_SLOTS
 
-    def _play_together(
-        self, agent: Agent, seeds: Sequence[int], first: int, on_step: OnStep | None
-    ) -> list[Episode]:
+    def _play_together(self, agent: Agent, seeds: Sequence[int], first: int, on_step: OnStep | None) -> list[Episode]:
         batch, playing = self._batch, np.arange(len(seeds))
         batch.reset(playing, seeds)
         agent.reset()
@@ -135,20 +125,11 @@ class Player:
 def _report_in_order(trace: list[Any], episodes: list[Episode], first: int, on_step: OnStep) -> None:
     slots, actions, rewards = zip(*trace, strict=True)
     order = np.argsort(np.concatenate(slots), kind="stable")
-    all_actions = (
-        np.concatenate(actions) if isinstance(actions[0], np.ndarray) else [a for row in actions for a in row]
-    )
+    all_actions = np.concatenate(actions) if isinstance(actions[0], np.ndarray) else [a for row in actions for a in row]
     all_rewards, start = np.concatenate(rewards), 0
     for index, episode in enumerate(episodes, first):
         rows = order[start : start + episode.length]
         start += episode.length
         for step, (row, reward) in enumerate(zip(rows.tolist(), all_rewards[rows].tolist(), strict=True)):
             final = step + 1 == episode.length
-            on_step(
-                index,
-                step,
-                all_actions[row],
-                reward,
-                final and not episode.truncated,
-                final and episode.truncated,
-            )
+            on_step(index, step, all_actions[row], reward, final and not episode.truncated, final and episode.truncated)

@@ -41,9 +41,7 @@ class RunFolder:
 
     def start_anew(self, force: bool, suffix: str) -> None:
         """Make way for a new run. Only a run's own files are ever removed, and only with `force`."""
-        taken = [
-            path for name in (f"best{suffix}", f"last{suffix}", *_OURS) if (path := self.path / name).exists()
-        ]
+        taken = [path for name in (f"best{suffix}", f"last{suffix}", *_OURS) if (path := self.path / name).exists()]
         if taken and not force:
             raise UsageError(
                 f"{self.path} already holds {taken[0].name}. Carry on with --resume {self.path}, "

@@ -54,9 +54,7 @@ def prepare(
     known = settings_module.fields(kind.Settings)
     run_names = settings_module.fields(RunSettings).keys() - known.keys() if kind.can_learn() else set()
     for key in settings.keys() - known.keys() - run_names:
-        raise unknown(
-            f"{agent} setting", key, [*known, *run_names], f"`agentzoo agents show {agent}` lists them."
-        )
+        raise unknown(f"{agent} setting", key, [*known, *run_names], f"`agentzoo agents show {agent}` lists them.")
 
     shipped = weights is None and use_shipped and preset.weights is not None
     path = preset.weights if shipped else None if weights is None else Path(weights)
@@ -67,9 +65,7 @@ def prepare(
         structure, private = (settings_module.names(kind.Settings, scope) for scope in ("structure", "user"))
         merged = {key: value for key, value in merged.items() if key not in structure}
         if origin.agent == agent:
-            merged |= {
-                key: value for key, value in origin.settings.items() if key in known and key not in private
-            }
+            merged |= {key: value for key, value in origin.settings.items() if key in known and key not in private}
         args = _recorded_args(origin, Environment(spec), env_args, is_recording=path is None)
     merged |= settings
     return Setup(
@@ -94,9 +90,7 @@ def _recorded_args(
         if origin.env:
             log.warning("These weights were trained on %r, not %s.", origin.env, environment.id)
     harmless = environment.metadata.get("harmless_args", ())
-    withheld = {
-        key: value for key, value in origin.env_args.items() if key not in harmless and key not in given
-    }
+    withheld = {key: value for key, value in origin.env_args.items() if key not in harmless and key not in given}
     if withheld and origin.env == environment.id:
         flags = shlex.join(as_flags("--env-arg", withheld))
         if is_recording:

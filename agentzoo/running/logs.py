@@ -10,17 +10,7 @@ from agentzoo.registry.environments import Environment
 from agentzoo.running.episodes import Episode
 from agentzoo.running.folder import Table
 
-EPISODE_COLUMNS = (
-    "episode",
-    "steps",
-    "seconds",
-    "return",
-    "length",
-    "loss",
-    "mean_q",
-    "epsilon",
-    "steps_per_second",
-)
+EPISODE_COLUMNS = ("episode", "steps", "seconds", "return", "length", "loss", "mean_q", "epsilon", "steps_per_second")
 RECENT_EPISODES = 100
 
 
@@ -32,9 +22,7 @@ def require_tensorboard() -> None:
 class Logs:
     def __init__(self, folder: Path, environment: Environment, tensorboard: bool, state: dict[str, Any]):
         metrics = [name for name in environment.metadata.get("metrics", ()) if name not in EPISODE_COLUMNS]
-        self._episodes = Table(
-            folder / "episodes.csv", [*EPISODE_COLUMNS, *metrics], state.get("episodes", 0)
-        )
+        self._episodes = Table(folder / "episodes.csv", [*EPISODE_COLUMNS, *metrics], state.get("episodes", 0))
         self._evaluations = Table(
             folder / "evaluations.csv", ["steps", "seconds", "score"], state.get("evaluations", 0)
         )
@@ -55,9 +43,7 @@ class Logs:
         self._recent.append(episode.total)
         rounded = {name: f"{value:.6g}" for name, value in (self.figures | episode.metrics).items()}
         own = {"episode": number, "steps": steps, "return": episode.total, "length": episode.length}
-        self._episodes.add(
-            rounded | own | {"seconds": f"{seconds:.3f}", "steps_per_second": round(steps / seconds)}
-        )
+        self._episodes.add(rounded | own | {"seconds": f"{seconds:.3f}", "steps_per_second": round(steps / seconds)})
 
     def add_evaluation(self, steps: int, seconds: float, score: float) -> None:
         self._evaluations.add({"steps": steps, "seconds": f"{seconds:.3f}", "score": score})

@@ -65,9 +65,7 @@ def parse_duration(given: str | float | None) -> float | None:
     text, number = str(given).lower().replace(" ", ""), r"(\d*\.?\d+)"
     match = re.fullmatch(f"(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?", text)
     seconds = (
-        sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True))
-        if match
-        else 0
+        sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True)) if match else 0
     )
     if seconds <= 0:
         raise UsageError(f"{given!r} is not a length of time such as 90s, 5m or 2h.")

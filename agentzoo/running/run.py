@@ -52,9 +52,7 @@ class Run:
         self.best_score = folder.read_best()
         #: Set to a signal's number to make `keep_going` say no.
         self.interrupted = 0
-        self.logs = Logs(
-            folder.path, environment, plan.run_settings.tensorboard, state["logs"] if state else {}
-        )
+        self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state["logs"] if state else {})
         self._on_progress, self._player = on_progress, Player(environment)
         self._collector: Collector | None = None
         self._collector_state = state["collector"] if state else None
@@ -77,11 +75,7 @@ class Run:
     def progress(self) -> float:
         """How far along the schedules the run is: 0 at the start, 1 at the horizon, more beyond it."""
         plan = self.plan
-        return (
-            self.steps / plan.horizon_steps
-            if plan.horizon_steps
-            else self.seconds / (plan.horizon_seconds or 1)
-        )
+        return self.steps / plan.horizon_steps if plan.horizon_steps else self.seconds / (plan.horizon_seconds or 1)
 
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
@@ -94,9 +88,7 @@ class Run:
         """`count` environments to learn in, where the last checkpoint left them. Their steps count themselves."""
         spaces = self.agent.observation_space, self.agent.action_space
         first_seed = self.plan.first_seed("training")
-        self._collector = Collector(
-            self.environment, spaces, count, first_seed, self.count, self._collector_state
-        )
+        self._collector = Collector(self.environment, spaces, count, first_seed, self.count, self._collector_state)
         return self._collector
 
     def count(self, steps: int, episodes: list[Episode] | None = None) -> None:

@@ -94,14 +94,10 @@ def train(
         horizon_seconds=budget.seconds if by_time else None,
     )
     options = {"steps": steps, "time": time, "target": target, "seed": plan.seed, "weights": weights}
-    flags = [
-        part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))
-    ]
+    flags = [part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))]
     learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
 
-    folder = RunFolder(
-        claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out)
-    )
+    folder = RunFolder(claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out))
     if folder.path.is_file():
         raise UsageError(f"{folder.path} is a file; --out takes a folder.")
     folder.path.mkdir(parents=True, exist_ok=True)
@@ -126,9 +122,7 @@ def _resume(
         except (KeyError, msgspec.ValidationError) as error:
             raise ZooError(f"{folder.checkpoint} does not describe a run: {error}") from error
         if env is None and environments.runs_code(plan.env):
-            raise UsageError(
-                f"That run's environment is code, which a file may not import: add --env {plan.env}"
-            )
+            raise UsageError(f"That run's environment is code, which a file may not import: add --env {plan.env}")
         spec = environments.resolve(plan.env if env is None else str(env))
         if spec.id != state["origin"]["env"] or agent not in (None, plan.agent):
             raise UsageError(
@@ -145,9 +139,7 @@ def _resume(
         with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress, state)) as run:
             del state
             if not run.keep_going(can_evaluate=False):
-                log.warning(
-                    "That run has met its budget at %s steps; a larger --steps goes on.", f"{run.steps:,}"
-                )
+                log.warning("That run has met its budget at %s steps; a larger --steps goes on.", f"{run.steps:,}")
             return _drive(run)
 
 
@@ -165,10 +157,7 @@ def _drive(run: Run) -> Result:
     if run.interrupted:
         env = f" --env {run.plan.env}" if environments.runs_code(run.plan.env) else ""
         log.warning(
-            "Stopped at step %s. Carry on with: agentzoo train --resume %s%s",
-            f"{run.steps:,}",
-            run.folder.path,
-            env,
+            "Stopped at step %s. Carry on with: agentzoo train --resume %s%s", f"{run.steps:,}", run.folder.path, env
         )
         raise KeyboardInterrupt if run.interrupted == signal.SIGINT else SystemExit(128 + run.interrupted)
     return result

@@ -23,10 +23,7 @@ def better_guess(environment: Environment, usual: Agent, rival: Agent) -> Agent:
     random = agent_class("random")(usual.observation_space, usual.action_space)
     count = EPISODES if width(usual.observation_space) < HEAVY_FROM else HEAVY_EPISODES
     with contextlib.closing(Player(environment, MAX_STEPS)) as player:
-        scores = [
-            player.evaluate(agent, range(TRIAL_SEEDS, TRIAL_SEEDS + count))
-            for agent in (usual, rival, random)
-        ]
+        scores = [player.evaluate(agent, range(TRIAL_SEEDS, TRIAL_SEEDS + count)) for agent in (usual, rival, random)]
     switch = clearly_better(*scores)
     ((name, value),) = usual.second_guess.items()
     kept = getattr(usual.settings, name)
@@ -45,6 +42,4 @@ def clearly_better(usual: np.ndarray, rival: np.ndarray, random: np.ndarray) -> 
         standard_error = np.sqrt((rival.var(ddof=1) + other.var(ddof=1)) / len(rival))
         return bool(rival.mean() - other.mean() > STANDARD_ERRORS * standard_error)
 
-    return (
-        beats(usual) and beats(random) and rival.mean() - random.mean() > 2 * (usual.mean() - random.mean())
-    )
+    return beats(usual) and beats(random) and rival.mean() - random.mean() > 2 * (usual.mean() - random.mean())

@@ -30,34 +30,22 @@ log = logging.getLogger("agentzoo")
 
 FORMATS = (".h5", ".keras", ".tflite")
 #: Packages whose environments are quick to make, and do nothing else when made.
-_QUICK = tuple(f"gymnasium.envs.{family}" for family in ("classic_control", "toy_text", "box2d")) + (
-    "agentzoo_",
-)
+_QUICK = tuple(f"gymnasium.envs.{family}" for family in ("classic_control", "toy_text", "box2d")) + ("agentzoo_",)
 
 
 def inspect_weights(path: Path) -> Result:
     file = opening.read_model(path)
-    result = Result(
-        file=str(path), layout=file.layout, keras_version=file.keras_version, metadata=file.metadata
-    )
+    result = Result(file=str(path), layout=file.layout, keras_version=file.keras_version, metadata=file.metadata)
     result["parameters"] = sum(array.size for layer in file.layers for array in layer.arrays)
     try:
         with opening.blaming(path):
             network, reading = opening.build_network(file, None, Hints())
     except ZooError as error:
-        stored = [
-            (layer.name, kind_of(layer), "", None, layer.arrays) for layer in file.layers if layer.arrays
-        ]
+        stored = [(layer.name, kind_of(layer), "", None, layer.arrays) for layer in file.layers if layer.arrays]
         result.update(input_shape=None, notes=[str(error)])
     else:
         stored = [
-            (
-                layer.name,
-                layer.kind,
-                layer.config.get("activation", ""),
-                network.shapes[layer.name],
-                layer.weights,
-            )
+            (layer.name, layer.kind, layer.config.get("activation", ""), network.shapes[layer.name], layer.weights)
             for layer in network.layers
         ]
         result.update(input_shape=network.input_shape, notes=reading.notes)
@@ -71,11 +59,7 @@ def inspect_weights(path: Path) -> Result:
 def _fitting_environments(file: ModelFile) -> Iterator[str]:
     for spec in list_specs():
         if str(spec.entry_point).startswith(_QUICK) and not spec.nondeterministic:
-            with (
-                contextlib.suppress(ZooError),
-                warnings.catch_warnings(action="ignore"),
-                opening.blaming(spec.id),
-            ):
+            with contextlib.suppress(ZooError), warnings.catch_warnings(action="ignore"), opening.blaming(spec.id):
                 if _fits(file, spec):
                     yield spec.id
 
@@ -93,19 +77,12 @@ def _fits(file: ModelFile, spec: EnvSpec) -> bool:
 
 
 def export_weights(
-    path: Path,
-    out: Path,
-    env: str | None,
-    settings: Mapping[str, Any],
-    env_args: Mapping[str, Any],
-    force: bool,
+    path: Path, out: Path, env: str | None, settings: Mapping[str, Any], env_args: Mapping[str, Any], force: bool
 ) -> None:
     """With `env`, the exported model takes that environment's observations, and guesses get a trial."""
     suffix = out.suffix.lower()
     if suffix not in FORMATS or out.name.endswith(".weights.h5"):
-        raise UsageError(
-            f"The output's name chooses its format: end it in {', '.join(FORMATS)} (not .weights.h5)."
-        )
+        raise UsageError(f"The output's name chooses its format: end it in {', '.join(FORMATS)} (not .weights.h5).")
     refuse_overwrite(out, force)
     if env is None:
         network, description = _open_alone(path, settings), opening.read_model(path).metadata

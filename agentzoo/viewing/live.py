@@ -66,9 +66,7 @@ def _in_terminal(env: Env) -> Iterator[Env]:
 
 
 def _in_window(environment: Environment) -> Env:
-    if sys.platform == "linux" and not any(
-        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))
-    ):
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))):
         raise ZooError(f"{environment.id} renders in a window, and there is no display: DISPLAY is not set.")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
@@ -79,6 +77,4 @@ def _in_window(environment: Environment) -> Env:
 
     if "human" in environment.metadata["render_modes"]:
         return _AfterEachStep(environment.make(render_mode="human"), stop_if_closed)
-    return _AfterEachStep(
-        gymnasium.wrappers.HumanRendering(environment.make(render_mode="rgb_array")), stop_if_closed
-    )
+    return _AfterEachStep(gymnasium.wrappers.HumanRendering(environment.make(render_mode="rgb_array")), stop_if_closed)

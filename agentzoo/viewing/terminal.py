@@ -28,12 +28,8 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         if 20 <= room < len(last):
             import textwrap
 
-            last = ("\n" + " " * indent).join(
-                textwrap.wrap(last, room, break_on_hyphens=False, break_long_words=False)
-            )
-        line = "  ".join(
-            [*(cell.ljust(width) for cell, width in zip(first, widths, strict=False)), last]
-        ).rstrip()
+            last = ("\n" + " " * indent).join(textwrap.wrap(last, room, break_on_hyphens=False, break_long_words=False))
+        line = "  ".join([*(cell.ljust(width) for cell, width in zip(first, widths, strict=False)), last]).rstrip()
         print(f"\x1b[1m{line}\x1b[0m" if room and headings and number == 0 else line)
 
 

@@ -5,7 +5,5 @@ import gymnasium
 
 def register() -> None:
     gymnasium.register(
-        "snake-v0",
-        entry_point="agentzoo_snake.env:SnakeEnv",
-        vector_entry_point="agentzoo_snake.env:SnakeVectorEnv",
+        "snake-v0", entry_point="agentzoo_snake.env:SnakeEnv", vector_entry_point="agentzoo_snake.env:SnakeVectorEnv"
     )

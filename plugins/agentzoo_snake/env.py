@@ -52,9 +52,7 @@ class SnakeEnv(gymnasium.Env[np.ndarray, Any]):
         "batch_matches_single": True,
     }
 
-    def __init__(
-        self, size: int = 8, view: str = "grid", actions: str = "absolute", render_mode: str | None = None
-    ):
+    def __init__(self, size: int = 8, view: str = "grid", actions: str = "absolute", render_mode: str | None = None):
         self.games = Games(1, size, view, actions, render_mode)
         self.observation_space = self.games.observation_space
         self.action_space: gymnasium.spaces.Discrete[Any] = self.games.action_space
@@ -110,13 +108,9 @@ class SnakeVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._everyone = np.arange(num_envs)
 
-    def reset(
-        self, *, seed: Any = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """`seed` is one number (game i gets seed + i) or a list; `options["reset_mask"]` picks the games."""
-        chosen = (
-            np.flatnonzero(options["reset_mask"]) if options and "reset_mask" in options else self._everyone
-        )
+        chosen = np.flatnonzero(options["reset_mask"]) if options and "reset_mask" in options else self._everyone
         if seed is not None:
             for game in chosen.tolist():
                 own = seed + game if isinstance(seed, int | np.integer) else seed[game]
@@ -125,9 +119,7 @@ class SnakeVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.games.restart(chosen)
         return self.games.observe(chosen), {}
 
-    def step(
-        self, actions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         games = self.games
         actions = np.ascontiguousarray(actions, np.int64)
         if actions.shape != (self.num_envs,) or actions.min() < 0 or actions.max() >= games.action_space.n:
@@ -145,12 +137,7 @@ class SnakeVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             for name, values in games.metrics().items():
                 info[name], info[f"_{name}"] = values, ended
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                info = {
-                    "final_obs": observations,
-                    "_final_obs": ended,
-                    "final_info": info,
-                    "_final_info": ended,
-                }
+                info = {"final_obs": observations, "_final_obs": ended, "final_info": info, "_final_info": ended}
                 observations, _ = self.reset(options={"reset_mask": ended})
         return observations, rewards, ended & ~truncated, truncated, info
 

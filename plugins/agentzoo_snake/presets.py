@@ -11,30 +11,25 @@ SHARED = {
     "learning_rate": 2e-3,
     "learning_rate_final": 0.0,
     "epsilon_final": 0.0002,
-    "epsilon_fraction": 0.1,
+    "epsilon_fraction": 0.15,
     "reward_scale": 0.3,
-    "penalty_scale": 6.0,
-    "steps": 15_000_000,
+    "penalty_scale": 5.0,
+    "steps": 10_000_000,
     "eval_episodes": 100,
 }
 REPLAY = {
-    "buffer_size": 200_000,
-    "learning_starts": 16_384,
-    "batch_size": 512,
-    "train_every": 8192,
-    "updates": 24,
-    "target_every": 8192,
-    "n_step": 5,
+    "buffer_size": 65_536,
+    "learning_starts": 8192,
+    "batch_size": 256,
+    "train_every": 4096,
+    "updates": 32,
+    "target_every": 4096,
+    "n_step": 8,
     "double": False,
 }
 
 PRESETS = [
     Preset("dqn", "snake-v0", SHARED | REPLAY, VIEW, FOLDER / "snake-dqn.h5"),
     Preset("rainbow", "snake-v0", SHARED | REPLAY | {"double": True, "loss": "huber"}, VIEW),
-    Preset(
-        "pqn",
-        "snake-v0",
-        SHARED | {"train_every": 16_384, "batch_size": 512, "epochs": 1, "q_lambda": 0.85},
-        VIEW,
-    ),
+    Preset("pqn", "snake-v0", SHARED | {"train_every": 16_384, "batch_size": 512, "epochs": 1, "q_lambda": 0.85}, VIEW),
 ]

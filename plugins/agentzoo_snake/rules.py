@@ -59,12 +59,7 @@ def restart(states: np.ndarray, entered: np.ndarray, games: np.ndarray) -> None:
 
 
 def move(
-    states: np.ndarray,
-    entered: np.ndarray,
-    games: np.ndarray,
-    actions: np.ndarray,
-    relative: bool,
-    rewards: np.ndarray,
+    states: np.ndarray, entered: np.ndarray, games: np.ndarray, actions: np.ndarray, relative: bool, rewards: np.ndarray
 ) -> None:
     size = entered.shape[1] - 2
     for game in games:

@@ -1,0 +1,50 @@
+"""Start-up time as a share of importing Keras, the main job's memory, and snake's raw speed."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ZOO = str(Path(sys.executable).with_name("agentzoo"))
+MAIN_JOB = [ZOO, "act", "--env", "snake-v0", "--agent", "dqn"]
+COMMANDS = {
+    "import keras": [sys.executable, "-c", "import keras"],
+    "--help": [ZOO, "--help"],
+    "envs list": [ZOO, "envs", "list"],
+    "one snake game": MAIN_JOB,
+    "1,000 snake games": [*MAIN_JOB, "--episodes", "1000"],
+}
+ROUNDS = 5
+
+
+def seconds_and_megabytes(command):
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def snake_steps_per_second(view, games=1024, steps=2000):
+    import gymnasium
+    import numpy as np
+
+    envs = gymnasium.make_vec("agentzoo:snake-v0", games, view=view)
+    actions = np.random.default_rng(0).integers(4, size=(steps, games))
+    envs.reset(seed=0)
+    envs.step(actions[0])
+    started = time.perf_counter()
+    for row in actions:
+        envs.step(row)
+    return games * steps / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    rounds = [{name: seconds_and_megabytes(command) for name, command in COMMANDS.items()} for _ in range(ROUNDS)]
+    medians = {name: statistics.median(one[name][0] for one in rounds) for name in COMMANDS}
+    for name, seconds in medians.items():
+        print(f"{name:18} {seconds:5.2f} s  {seconds / medians['import keras']:.2f}×  {rounds[-1][name][1]:.0f} MB")
+    for view in ("grid", "ego"):
+        print(f"snake, {view} view: {snake_steps_per_second(view) / 1e6:.1f} million steps/s on one core")

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentzoo.learning.history import History
+from agentzoo.learning.priorities import Priorities
+from agentzoo.learning.replay import Replay
+from agentzoo.learning.returns import q_lambda_returns
+
+GAMMA = 0.9
+
+
+@given(
+    lanes=st.integers(1, 3), rows=st.integers(1, 9), history=st.integers(1, 4), n_step=st.integers(1, 5),
+    steps=st.integers(1, 40), prioritized=st.booleans(), seed=st.integers(0, 1000),
+)  # fmt: skip
+def test_samples_equal_those_of_a_naive_buffer(lanes, rows, history, n_step, steps, prioritized, seed):
+    def make():
+        return Replay(rows * lanes, (1,), np.float32, lanes, history, 0.5 if prioritized else None)
+
+    rng, replay, acting = np.random.default_rng(seed), make(), History(history)
+    naive, episodes = {}, [None] * lanes  # each action is a unique number, which names its transition
+    frames, fresh = rng.random((lanes, 1), np.float32), np.ones(lanes, bool)
+    for t in range(steps):
+        following, rewards, legal = (
+            rng.random((lanes, 1), np.float32),
+            rng.random(lanes),
+            rng.random((lanes, 2)) < 0.5,
+        )
+        terminated, truncated = rng.random((2, lanes)) < 0.15
+        actions, seen = t * lanes + np.arange(lanes), acting.push(frames, fresh=fresh).copy()
+        replay.add(frames, actions, rewards, following, terminated, fresh, legal)
+        for lane in range(lanes):
+            episodes[lane] = [] if fresh[lane] else episodes[lane]
+            naive[actions[lane]] = (episodes[lane], len(episodes[lane]), seen[lane])
+            episodes[lane].append((frames[lane], rewards[lane], following[lane], terminated[lane], legal[lane]))
+        fresh = terminated | truncated
+        frames = np.where(fresh[:, None], rng.random((lanes, 1), np.float32), following)
+        if t == steps // 2:
+            replay, state = make(), replay.get_state()
+            replay.set_state(state)
+
+    batch = replay.gather(replay.draw(600, rng), GAMMA, n_step)
+    assert set(batch.actions) == set(range(max(steps - rows, 0) * lanes, steps * lanes))
+    assert len(replay) == min(steps, rows) * lanes
+    for row in np.unique(batch.actions, return_index=True)[1]:
+        episode, start, seen = naive[batch.actions[row]]
+        taken = episode[start : start + n_step]
+        film = np.array([episode[0][0]] * history + [step[2] for step in episode])
+        np.testing.assert_array_equal(batch.inputs[row].ravel(), film[start : start + history].ravel())
+        np.testing.assert_array_equal(batch.inputs[row], seen)
+        assert batch.returns[row] == pytest.approx(sum(GAMMA**k * step[1] for k, step in enumerate(taken)), abs=1e-5)
+        assert batch.discounts[row] == pytest.approx(0 if taken[-1][3] else GAMMA ** len(taken))
+        if not taken[-1][3]:
+            np.testing.assert_array_equal(batch.next_inputs[row].ravel(), film[start + len(taken) :][:history].ravel())
+            np.testing.assert_array_equal(batch.next_legal[row], taken[-1][4])
+
+
+@pytest.mark.parametrize("size", [1, 16, 17, 300])
+def test_priorities_are_drawn_in_proportion(size):
+    rng, tree = np.random.default_rng(0), Priorities(size)
+    wanted = rng.random(size) * (np.arange(size) % 3 != 1)
+    tree.set(np.arange(size), wanted)
+    drawn = np.bincount(tree.sample(200_000, rng), minlength=size) / 200_000
+    assert not drawn[wanted == 0].any()
+    np.testing.assert_allclose(drawn, wanted / wanted.sum(), atol=0.003)
+
+
+def test_full_importance_weights_undo_the_priorities():
+    rng, replay = np.random.default_rng(0), Replay(4, (1,), np.float32, 4, priority_exponent=1.0)
+    frames = np.zeros((4, 1), np.float32)
+    replay.add(frames, np.arange(4), 0, frames, np.ones(4, bool), np.ones(4, bool))
+    replay.prioritise(np.arange(4), np.array([1.0, 2.0, 4.0, 8.0]))
+    batch = replay.gather(replay.draw(100_000, rng), GAMMA, correction=1.0)
+    np.testing.assert_allclose(np.bincount(batch.actions) / 100_000, np.array([1, 2, 4, 8]) / 15, atol=0.01)
+    np.testing.assert_allclose(np.bincount(batch.actions, batch.weights) / 100_000, 0.25, atol=0.01)
+
+
+def test_q_lambda_returns_by_hand():
+    rewards, values = np.array([[1.0], [2.0], [3.0], [4.0]]), np.array([[10.0], [20.0], [30.0], [40.0]])
+    discounts = np.array([[0.5], [0.5], [0.0], [0.5]])  # step 1 is truncated, step 2 terminates
+    last = np.array([[False], [True], [True], [True]])
+    returns = q_lambda_returns(rewards, discounts, values, last, q_lambda=0.25)
+    assert returns.ravel().tolist() == [1 + 0.5 * (0.25 * 12 + 0.75 * 10), 12, 3, 24]
