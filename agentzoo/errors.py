@@ -31,7 +31,7 @@ class NonFiniteError(ZooError, ArithmeticError):
 def unknown(kind: str, name: str, known: Iterable[str], remedy: str = "") -> UsageError:
     """An error for a mistyped name, suggesting the nearest known ones."""
     by_folded = {option.lower(): option for option in known}
-    nearest = difflib.get_close_matches(name.lower(), by_folded, n=3, cutoff=0.7)
+    nearest = difflib.get_close_matches(name.lower(), by_folded, n=3, cutoff=0.65)
     nearest = nearest or [option for option in by_folded if name and name.lower() in option][:3]
     suggestion = f"Did you mean {' or '.join(by_folded[option] for option in nearest)}?" if nearest else ""
     return UsageError(" ".join(filter(None, [f"There is no {kind} {name!r}.", suggestion, remedy])))

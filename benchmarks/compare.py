@@ -18,7 +18,7 @@ SAME_WORK_STEPS = {"CartPole-v1": 50_000, "Acrobot-v1": 20_000}
 #: What makes our learner the plain DQN that the peers run, whatever our presets say.
 PLAIN_DQN = {
     "hidden": ",".join(map(str, HIDDEN)),
-    **{"num_envs": 1, "n_step": 1, "double": False, "dueling": False, "layer_norm": False},
+    **{"num_envs": 1, "n_step": 1, "action_repeat": 1, "double": False, "dueling": False, "layer_norm": False},
     **{"normalize": False, "loss": "huber", "learning_rate_final": "none", "reward_scale": 1, "eval_every": 0},
 }
 PROBE_STEPS = 3000

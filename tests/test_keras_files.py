@@ -120,15 +120,17 @@ def tripwire(x):
 @pytest.mark.parametrize("head", ["keras-rl", "two streams", "operations"])
 @pytest.mark.parametrize("whole", [True, False])
 def test_dueling_heads_are_recognised_without_running_them(keras, head, whole):
+    # Keras pickles a Lambda's closure, so it holds functions and no module.
     ops, layers = getattr(keras, "ops", keras.backend), keras.layers
+    mean, expand_dims = ops.mean, ops.expand_dims
     source = keras.Input((4,))
     trunk = layers.Dense(9, "relu")(source)
     if head == "keras-rl":
-        combine = lambda a: tripwire(ops.expand_dims(a[:, 0], -1) + a[:, 1:] - ops.mean(a[:, 1:], 1, True))  # noqa: E731
+        combine = lambda a: tripwire(expand_dims(a[:, 0], -1) + a[:, 1:] - mean(a[:, 1:], 1, True))  # noqa: E731
         q = layers.Lambda(combine, output_shape=(3,))(layers.Dense(4)(trunk))
     else:
         value, advantage = (layers.Dense(width)(layers.Dense(6, "relu")(trunk)) for width in (1, 3))
-        combine = lambda pair: tripwire(pair[0] + pair[1] - ops.mean(pair[1], axis=1, keepdims=True))  # noqa: E731
+        combine = lambda pair: tripwire(pair[0] + pair[1] - mean(pair[1], axis=1, keepdims=True))  # noqa: E731
         q = (combine if head == "operations" else layers.Lambda(combine, output_shape=(3,)))([value, advantage])
     model, inputs = randomised(keras.Model(source, q), RNG(0)), RNG(1).normal(size=(5, 4)).astype(np.float32)
     expected = model(inputs)

@@ -1,6 +1,6 @@
 """The settings of the Q-learning agents."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
@@ -8,7 +8,10 @@ from agentzoo.models.activations import ACTIVATIONS
 from agentzoo.models.feeding import MAX_HISTORY
 from agentzoo.settings import Settings, setting
 
-ActivationName = Literal[tuple(ACTIVATIONS)]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    ActivationName = str
+else:
+    ActivationName = Literal[tuple(ACTIVATIONS)]
 Count = Annotated[int, Meta(ge=1, le=1 << 16)]
 Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -101,7 +101,7 @@ def _read_model(model: dict[str, Any], source: Node, scope: str, nodes: list[Nod
         kind, config = layer["class_name"], layer["config"]
         class_path = f"{scope}{class_of(kind)}#{counts[class_of(kind)]}"
         counts[class_of(kind)] += 1
-        name = layer.get("name") or (config.get("name") if isinstance(config, dict) else None)
+        name: Any = layer.get("name") or (config.get("name") if isinstance(config, dict) else None)
         if kind == "InputLayer":
             is_main = sequential or name == next(_references(model["config"]["input_layers"]))
             named[name] = source if is_main else Node("SecondInput", config, [])

@@ -176,7 +176,9 @@ def _split_streams(blocks: list[Block], hints: Hints) -> tuple[list[Block], list
     found = {}
     for depth in range(1, len(dense) // 2 + 1):
         trunk, tail = blocks[: -len(dense)] + dense[: -2 * depth], dense[-2 * depth :]
-        for streams in ([tail[:depth], tail[depth:]], [tail[::2], tail[1::2]]):
+        halves = [tail[:depth], tail[depth:]]
+        # Made one stream after the other, from the outside in (as `Dense(1)(Dense(8)(x))` does), or side by side.
+        for streams in ([half[::-1] for half in halves], halves, [tail[::2], tail[1::2]]):
             pairs = [pair for stream in streams for pair in itertools.pairwise(dense[: -2 * depth] + stream)]
             sound = all(first.units == second.fan_in for first, second in pairs)
             heads = sorted(stream[-1].units for stream in streams)

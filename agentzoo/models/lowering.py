@@ -128,7 +128,7 @@ def _as_plain_convolution(
     elif file.major < 2 and config.get("data_format") == "channels_first":
         kernel = np.moveaxis(kernel, (0, 1), (-1, -2))
     if file.theano:
-        kernel = np.flip(kernel, range(rank))
+        kernel = np.flip(kernel, tuple(range(rank)))
     groups = config.get("groups", 1)
     if not kind.startswith("Conv"):
         kernel, groups = kernel.reshape(*kernel.shape[:rank], 1, -1), channels

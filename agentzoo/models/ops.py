@@ -73,7 +73,7 @@ def _windows(x: np.ndarray, size: Shape, strides: Shape, padding: Padding, fill:
             total = max((math.ceil(length / stride) - 1) * stride + span - length, 0)
             margins.append((span - 1, 0) if padding == "causal" else (total // 2, total - total // 2))
         x = np.pad(x, [(0, 0), *margins, (0, 0)], constant_values=fill)
-    view = sliding_window_view(x, size, axis=tuple(range(1, x.ndim - 1)))  # type: ignore[call-overload]
+    view = sliding_window_view(x, size, axis=tuple(range(1, x.ndim - 1)))
     view = view[(slice(None), *(slice(None, None, stride) for stride in strides))]
     if math.prod(view.shape[1:]) > MAX_VALUES:
         raise ValueError(f"its windows hold over {MAX_VALUES:,} values")
@@ -96,7 +96,8 @@ class Conv(_Unary):
         rank = len(self.kernel_size)
         spans = tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel_size, self.dilation_rate, strict=True))
         patches = _windows(x, spans, self.strides, self.padding)
-        patches = np.moveaxis(patches[(..., *(slice(None, None, gap) for gap in self.dilation_rate))], rank + 1, -1)
+        dilated: Any = (..., *(slice(None, None, gap) for gap in self.dilation_rate))
+        patches = np.moveaxis(patches[dilated], rank + 1, -1)
         kernel = weights[0].reshape(-1, self.filters)
         positions = patches.shape[: rank + 1]
         rows = patches.reshape(math.prod(positions), len(kernel))
@@ -302,7 +303,7 @@ class SimpleRNN(_Unary):
 
     def weight_shapes(self, shape: Shape) -> list[Shape]:
         width = self.units * GATES[type(self).__name__]
-        bias = (2, width) if getattr(self, "reset_after", False) else (width,)
+        bias: Shape = (2, width) if getattr(self, "reset_after", False) else (width,)
         return [(shape[-1], width), (self.units, width), bias][: 2 + self.use_bias]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def model_config(network: Network) -> dict[str, Any]:
 def _layer_config(layer: Layer) -> dict[str, Any]:
     kind, config = layer.kind, layer.config
     if layer.per_step:
-        kind, config = "TimeDistributed", {"layer": {"class_name": kind, "config": config}}
+        kind, config = "TimeDistributed", {"layer": {"module": "keras.layers", "class_name": kind, "config": config}}
     return {
         "class_name": kind,
         "name": layer.name,

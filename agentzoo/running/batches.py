@@ -50,7 +50,8 @@ class SerialBatch:
         chosen = [self._observations[slot] for slot in slots.tolist()]
         if isinstance(self._space, spaces.Box | spaces.Discrete):
             return np.array(chosen)
-        return concatenate(self._space, chosen, create_empty_array(self._space, len(chosen)))
+        empty: Any = create_empty_array(self._space, len(chosen))
+        return concatenate(self._space, chosen, empty)
 
     def masks(self, slots: Slots) -> Any:
         masks = [self._infos[slot].get(MASK) for slot in slots.tolist()]

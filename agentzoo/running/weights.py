@@ -37,6 +37,7 @@ def inspect_weights(path: Path) -> Result:
     file = opening.read_model(path)
     result = Result(file=str(path), layout=file.layout, keras_version=file.keras_version, metadata=file.metadata)
     result["parameters"] = sum(array.size for layer in file.layers for array in layer.arrays)
+    stored: list[tuple[Any, ...]]
     try:
         with opening.blaming(path):
             network, reading = opening.build_network(file, None, Hints())

@@ -1,6 +1,5 @@
 """A batch of snake games: their state, spaces and pictures."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ GLYPHS = ("  ", "\x1b[90m██\x1b[0m", "\x1b[32m▓▓\x1b[0m", "\x1b[92m█�
 
 class Games:
     def __init__(self, count: int, size: int, view: str, actions: str, render_mode: str | None):
-        if not isinstance(size, numbers.Integral) or not MIN_SIZE <= size <= MAX_SIZE:
+        if not isinstance(size, int | np.integer) or not MIN_SIZE <= size <= MAX_SIZE:
             raise UsageError(f"size must be a whole number from {MIN_SIZE} to {MAX_SIZE}, not {size!r}.")
         _require("view", view, ("grid", "ego", "pixels"))
         _require("actions", actions, ("absolute", "relative"))
@@ -26,7 +25,7 @@ class Games:
         side = size + 2
         self._view, self._relative, self._render_mode = view, actions == "relative", render_mode
         self.action_space = spaces.Discrete(3 if self._relative else 4)
-        self.observation_space = {
+        self.observation_space: Any = {
             "grid": spaces.Box(0, rules.FOOD, (side, side), np.uint8),
             "ego": spaces.Box(-1.0, 1.0, (rules.EGO_WIDTH,), np.float32),
             "pixels": spaces.Box(0, 255, (side * VIEW_CELL_PIXELS, side * VIEW_CELL_PIXELS, 3), np.uint8),
