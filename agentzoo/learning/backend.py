@@ -44,14 +44,21 @@ def _without_garbage_collection() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+# XLA's older loop emitter does not vectorise a loop that works in place, which makes Adam seven times slower.
+if "xla_backend_extra_options" not in (_flags := os.environ.get("XLA_FLAGS", "")):
+    os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_use_experimental_loop_fusion {_flags}".strip()
 with silenced(), _without_garbage_collection():
     import keras
     import tensorflow as tf
+    from tensorflow.compiler.tf2xla.python import xla
 
 #: Multiply-adds in one update, below which a second thread costs more than it gives.
 THREADED_FROM = 3e6
+#: XLA joins this many gradients by copying memory, and fewer element by element.
+FAST_JOIN_FROM = 9
 
 State = dict[str, Any]
+_PRODUCT_GRADIENT = "AgentzooMatMul"
 
 
 def choose_threads(work: float) -> None:
@@ -63,12 +70,33 @@ def choose_threads(work: float) -> None:
             tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
-def gradient(loss: Callable[[Any], tuple[Any, Any]], parameters: Any) -> tuple[Any, Any]:
+def gradient(loss: Callable[[Any], tuple[Any, Any]], parameters: Any, fused: bool) -> tuple[Any, Any]:
     """The gradient of `loss`'s first result, and its second result."""
-    with tf.GradientTape() as tape:
-        tape.watch(parameters)
+    with tf.compat.v1.get_default_graph().gradient_override_map({"MatMul": _PRODUCT_GRADIENT} if fused else {}):
         value, extras = loss(parameters)
-    return tape.gradient(value, parameters), extras
+    return tf.convert_to_tensor(tf.gradients(value, parameters)[0]), extras
+
+
+@tf.RegisterGradient(_PRODUCT_GRADIENT)
+def _product_gradient(operation: Any, errors: Any) -> tuple[Any, Any]:
+    """The usual gradient of inputs @ kernel, arranged to transpose the smaller arrays.
+
+    On a CPU, transposing a kernel takes longer than multiplying a small batch by it.
+    """
+    assert not (operation.get_attr("transpose_a") or operation.get_attr("transpose_b"))
+    inputs, kernel = operation.inputs
+    rows, (fan_in, fan_out) = inputs.shape[0], kernel.shape
+
+    def kept(array: Any) -> Any:  # or XLA would fold the transposes back into the products
+        return xla.optimization_barrier(array)[0]
+
+    if 2 * rows <= fan_out:
+        backward = tf.transpose(kept(tf.matmul(kernel, errors, transpose_b=True)))
+    else:
+        backward = errors @ kept(tf.transpose(kernel))
+    if 8 * fan_out < min(rows, fan_in):
+        return backward, tf.transpose(kept(tf.matmul(errors, inputs, transpose_a=True)))
+    return backward, tf.matmul(inputs, errors, transpose_a=True)
 
 
 def scan(body: Callable[[Any, Any], tuple[Any, Any]], carry: Any, count: int) -> tuple[Any, Any]:

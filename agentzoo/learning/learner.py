@@ -78,6 +78,7 @@ class Learner:
         for layer in noisy:
             for index, weight in enumerate(layer.weights):
                 trained[layer.name, index, "noise"] = np.full_like(weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5)
+        trained |= {("spare", i): np.zeros(1) for i in range(len(trained), backend.FAST_JOIN_FROM)}
         self._trained, self._fixed = (
             Layout({key: array.shape for key, array in part.items()}) for part in (trained, fixed)
         )
@@ -92,7 +93,8 @@ class Learner:
         zeros = np.zeros_like(self._weights)
         start = {"online": self._weights, "target": self._weights, "mean": zeros, "square": zeros}
         # oneDNN's convolutions beat XLA's on a CPU.
-        self._compiler = backend.Compiler(start, fuse=not any("Conv" in layer.kind for layer in network.layers))
+        self._fused = not any("Conv" in layer.kind for layer in network.layers)
+        self._compiler = backend.Compiler(start, self._fused)
         self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
 
     def update(
@@ -195,7 +197,7 @@ class Learner:
                 q = ops.mean(predicted, axis=1)
                 return ops.mean(each), ops.stack([each, q, ops.abs(ops.mean(goal, axis=1) - q)])
 
-            gradient, figures = backend.gradient(loss, online)
+            gradient, figures = backend.gradient(loss, online, self._fused)
             if rule.gradient_clip:
                 gradient = losses.clip_norm(gradient, rule.gradient_clip)
             mean, square, direction = losses.adam(mean, square, gradient, count + ops.cast(i + 1, "float32"))
