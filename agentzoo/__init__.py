@@ -7,7 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from agentzoo.agent import Agent, Origin
-from agentzoo.errors import UsageError, WeightsError, ZooError
+from agentzoo.errors import NonFiniteError, UsageError, WeightsError, ZooError
+from agentzoo.files import atomic
 from agentzoo.kernels import Kernels
 from agentzoo.registry.plugins import register_environments
 from agentzoo.registry.presets import Preset
@@ -35,6 +36,7 @@ __all__ = [
     "Agent",
     "DQNAgent",
     "Kernels",
+    "NonFiniteError",
     "Origin",
     "PQNAgent",
     "Preset",
@@ -45,6 +47,7 @@ __all__ = [
     "WeightsError",
     "ZooError",
     "act",
+    "atomic",
     "load_agent",
     "setting",
     "train",

@@ -17,6 +17,7 @@ from agentzoo.files import PathLike
 from agentzoo.spaces import as_observation_space
 
 if TYPE_CHECKING:
+    from agentzoo.models import Network
     from agentzoo.running.run import Run
 
 
@@ -160,3 +161,13 @@ class Agent:
     def read_origin(cls, weights: PathLike | None, settings: dict[str, Any]) -> Origin | None:
         """What the weights file, or a file named in the settings, says about where it came from."""
         return None
+
+    @classmethod
+    def to_network(cls, weights: PathLike) -> Network | None:
+        """For `weights export`: the Q-network in a file of this agent's own format, or None for any other file."""
+        return None
+
+    @classmethod
+    def example_settings(cls, action_space: gymnasium.Space[Any]) -> dict[str, Any]:
+        """Settings for `plugins check` to use, if the defaults will not do."""
+        return {}

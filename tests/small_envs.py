@@ -120,3 +120,8 @@ gymnasium.register("test/Chain-v0", Chain, max_episode_steps=6)
 gymnasium.register("test/Steady-v0", Steady)
 gymnasium.register("test/Masked-v0", Masked, max_episode_steps=20)
 gymnasium.register("test/Counter-v0", Counter)
+gymnasium.register(
+    "test/Masked0-v0",
+    lambda: gymnasium.wrappers.TransformAction(Masked(), lambda a: a - 1, spaces.Discrete(4)),
+    max_episode_steps=20,
+)

@@ -20,6 +20,7 @@ from agentzoo.spaces import (
     is_numeric,
     parse_actions,
     require_legal_action,
+    to_numbers,
 )
 
 
@@ -91,6 +92,10 @@ class Script(Strategy):
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
         return None if is_numeric(action_space) else f"needs actions that are numbers, not {action_space}"
+
+    @classmethod
+    def example_settings(cls, action_space: Space[Any]) -> dict[str, Any]:
+        return {cls.Settings.__struct_fields__[0]: to_numbers(action_space, action_space.sample())}
 
     def reset(self) -> None:
         self._position = 0

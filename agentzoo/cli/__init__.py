@@ -13,6 +13,7 @@ import click
 from agentzoo.cli import act, agents, envs, plugins, train, weights
 from agentzoo.cli.options import DEBUG, debug_option
 from agentzoo.errors import ZooError, describe
+from agentzoo.registry.plugins import blamed_for
 from agentzoo.viewing.terminal import printable
 
 INTERRUPTED = 130
@@ -35,7 +36,9 @@ class _Zoo(click.Group):
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and not blamed_for(error):
+                raise
             if ctx.meta.get(DEBUG):
                 traceback.print_exc()
             click.echo(f"Error: {printable(_explain(error))}", err=True)
@@ -45,13 +48,14 @@ class _Zoo(click.Group):
             log.propagate = propagate
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
     if isinstance(error, ZooError):
         return str(error)
+    culprit = f"Plugin {source} failed. " if (source := blamed_for(error)) else ""
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
+        return f"{culprit}{error.filename}: {error.strerror}."
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{describe(error)} (at {place.filename}:{place.lineno}; --debug shows the traceback)"
+    return f"{culprit}{describe(error)} (at {place.filename}:{place.lineno}; --debug shows the traceback)"
 
 
 @click.group(cls=_Zoo, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,11 +1,13 @@
 import inspect
+import sys
+from typing import Any
 
 import click
 
 from agentzoo import settings
 from agentzoo.cli import options
 from agentzoo.registry import presets
-from agentzoo.registry.agents import agent_class, agent_entries
+from agentzoo.registry.agents import agent_class, agent_entries, install_command
 from agentzoo.viewing.terminal import print_table, printable
 
 
@@ -19,11 +21,24 @@ def agents() -> None:
 def list_agents(as_json: bool) -> None:
     """List agents and action strategies, without importing them."""
     shipped = [preset for preset, _ in presets.shipped()]
-    rows = [
-        {"name": name, "source": entry.source, "weights": [preset.env for preset in shipped if preset.agent == name]}
+    rows: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "source": entry.source,
+            "install": install_command(name),
+            "weights": [preset.env for preset in shipped if preset.agent == name],
+        }
         for name, entry in agent_entries().items()
     ]
-    options.print_list(rows, ("name", "source", "weights"), as_json)
+    if as_json:
+        options.print_json(rows)
+        return
+    shown = [row | {"weights": f"needs: {row['install']}"} if row["install"] else row for row in rows]
+    options.print_list(shown, ("name", "source", "weights"), as_json)
+    if not sys.stdout.isatty():  # bare names have no room for it
+        for command in dict.fromkeys(filter(None, (row["install"] for row in rows))):
+            names = ", ".join(row["name"] for row in rows if row["install"] == command)
+            click.echo(printable(f"For {names}: {command}"), err=True)
 
 
 @agents.command()

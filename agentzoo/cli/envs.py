@@ -44,26 +44,26 @@ def list_envs(pattern: str | None, as_json: bool) -> None:
 def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
     """Show an environment's spaces, arguments and rules, and the agents that fit it."""
     environment = environments.Environment(environments.resolve(env), env_args)
-    with contextlib.closing(environment.make()) as made:
-        spaces, rules = (
-            (made.observation_space, made.action_space),
-            inspect.cleandoc(type(made.unwrapped).__doc__ or ""),
-        )
+    spaces, rules = None, environment.creator.__doc__
+    if not environment.missing_arguments:
+        with contextlib.closing(environment.make()) as made:
+            spaces, rules = (made.observation_space, made.action_space), type(made.unwrapped).__doc__
     defaults = {
         name: value.default for name, value in environment.parameters.items() if value.default is not value.empty
     }
     described: dict[str, Any] = {
         "id": environment.id,
         "source": environments.source_of(environment.spec),
-        "observation_space": str(spaces[0]),
-        "action_space": str(spaces[1]),
+        "observation_space": spaces and str(spaces[0]),
+        "action_space": spaces and str(spaces[1]),
+        "missing_arguments": environment.missing_arguments,
         "arguments": defaults | environment.spec.kwargs | env_args,
         "time_limit": environment.time_limit,
         "step_cap": environment.step_cap,
         "metrics": list(environment.metadata.get("metrics", ())),
-        "agents": fitting_agents(*spaces),
+        "agents": fitting_agents(*spaces) if spaces else [],
         "weights": _agents_with_weights()[environment.id],
-        "rules": rules,
+        "rules": inspect.cleandoc(rules or ""),
     }
     if as_json:
         options.print_json(described)
@@ -72,8 +72,9 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
     rows = {
         "id": environment.id,
         "source": described["source"],
-        "observations": " ".join(described["observation_space"].split()),
+        "observations": " ".join((described["observation_space"] or "").split()),
         "actions": described["action_space"],
+        "needs": " ".join(f"--env-arg {name}=..." for name in environment.missing_arguments),
         "arguments": "  ".join(f"{name}={value}" for name, value in described["arguments"].items()),
         "time limit": f"{environment.time_limit:,} steps" if environment.time_limit else cap,
         "metrics": ", ".join(described["metrics"]),
@@ -81,7 +82,7 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
         "shipped weights": ", ".join(described["weights"]),
     }
     print_table((), [row for row in rows.items() if row[1]])
-    click.echo(f"\n{printable(rules)}")
+    click.echo(f"\n{printable(described['rules'])}")
 
 
 @envs.command()

@@ -133,8 +133,10 @@ class Compiler:
         with tf.device("CPU"):
             concrete = tf.function(stateful, jit_compile=self._fuse, autograph=False).get_concrete_function(*signature)
 
+        first_call = [silenced()]  # XLA announces its first compilation, whatever the log level
+
         def call(*arrays: np.ndarray) -> np.ndarray:
-            with tf.device("CPU"):
+            with first_call.pop() if first_call else contextlib.nullcontext(), tf.device("CPU"):
                 return np.asarray(concrete(*map(tf.constant, arrays)))
 
         return call

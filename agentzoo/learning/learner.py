@@ -78,6 +78,7 @@ class Learner:
         for layer in noisy:
             for index, weight in enumerate(layer.weights):
                 trained[layer.name, index, "noise"] = np.full_like(weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5)
+        self._stored = sum(array.size for array in trained.values())  # checkpoints leave the spare values out
         trained |= {("spare", i): np.zeros(1) for i in range(len(trained), backend.FAST_JOIN_FROM)}
         self._trained, self._fixed = (
             Layout({key: array.shape for key, array in part.items()}) for part in (trained, fixed)
@@ -134,12 +135,15 @@ class Learner:
         return Outcome(float(output[0]), float(output[1]), output[2 : 2 + rows])
 
     def get_state(self) -> dict[str, Any]:
-        return {**self._compiler.read(), "count": self._count, "explorer": self._explorer_weights}
+        vectors = {**self._compiler.read(), "explorer": self._explorer_weights}
+        return {name: vector[: self._stored] for name, vector in vectors.items()} | {"count": self._count}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._compiler.write(state)
+        spare = np.zeros(self._trained.size - self._stored)
+        vectors = {name: _join([vector, spare]) for name, vector in state.items() if name != "count"}
+        self._compiler.write(vectors)
         self._count = state["count"]
-        self._explorer_weights[:], self._weights[:] = state["explorer"], state["online"]
+        self._explorer_weights[:], self._weights[:] = vectors["explorer"], vectors["online"]
 
     def _bind(self, network: Network, flat: np.ndarray) -> None:
         views = self._trained.split(flat) | self._fixed.split(self._fixed_weights)

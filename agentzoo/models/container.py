@@ -85,6 +85,8 @@ def _read_archive(data: bytes) -> Contents:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             names = archive.namelist()
             if not {"config.json", "model.weights.h5"} <= set(names):
+                if "policy.pth" in names:
+                    raise WeightsError("it is a Stable-Baselines3 zip, for sb3-dqn, sb3-ppo or another sb3- agent")
                 pickled = any(name.endswith((".pkl", ".pth")) for name in names)
                 raise WeightsError(f"it is {'a PyTorch file (a pickle)' if pickled else 'a zip'} with no Keras model")
             weights = member("model.weights.h5", min(hdf5.MAX_BYTES, hdf5.MAX_EXPANSION * len(data) + (1 << 22)))

@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import re
+import shlex
 import sys
+from importlib import metadata
 from typing import Any
 
 from gymnasium import Space
@@ -26,6 +29,8 @@ def agent_class(name: str) -> type[Agent]:
     if name not in agent_entries():
         raise unknown("agent", name, agent_entries(), "`agentzoo agents list` shows them all.")
     source, point = agent_entries()[name]
+    if command := install_command(name):
+        raise ZooError(f"Agent {name} needs {source}'s {point.extras[0]} extra. Install it with: {command}")
     try:
         with contextlib.redirect_stdout(sys.stderr):
             loaded = point.load()
@@ -37,6 +42,21 @@ def agent_class(name: str) -> type[Agent]:
     return loaded
 
 
+@functools.cache
+def install_command(name: str) -> str | None:
+    """What installs the extras that the agent's entry point names in brackets, if any of that is missing."""
+    point = agent_entries()[name].point
+    missing = []
+    for requirement in (point.extras and point.dist and point.dist.requires) or ():
+        wanted, _, marker = requirement.partition(";")
+        if any(f'extra == "{extra}"' in marker.replace("'", '"') for extra in point.extras):
+            try:
+                metadata.distribution(re.split(r"[^\w.-]", wanted)[0])
+            except metadata.PackageNotFoundError:
+                missing.append(wanted.strip())
+    return shlex.join(["pip", "install", *missing]) if missing else None
+
+
 def install_hint(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
         return f" Install the package that provides it, probably: pip install {error.name.partition('.')[0]}"
@@ -44,9 +64,11 @@ def install_hint(error: BaseException) -> str:
 
 
 def loadable_agents() -> dict[str, type[Agent]]:
-    """Import every agent, reporting those that fail."""
+    """Import every agent whose extras are installed, reporting those that fail."""
     loaded = {}
     for name, entry in agent_entries().items():
+        if install_command(name):
+            continue
         try:
             loaded[name] = agent_class(name)
         except ZooError as error:

@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -24,8 +25,8 @@ DEFAULT_STEP_CAP = 10_000
 
 
 def source_of(spec: EnvSpec) -> str:
-    if spec.id in plugins.env_sources and plugins.env_sources[spec.id] != "agentzoo":
-        return plugins.env_sources[spec.id]
+    if (entry := plugins.env_entries.get(spec.id)) and entry.source != "agentzoo":
+        return entry.source
     module = spec.entry_point if isinstance(spec.entry_point, str) else getattr(spec.entry_point, "__module__", "")
     package = module.partition(":")[0].partition(".")[0]
     return "agentzoo" if package.startswith("agentzoo") else package.replace("_", "-")
@@ -144,6 +145,19 @@ class Environment:
         wrapped = self.time_limit or self.spec.additional_wrappers
         return bool(self.spec.vector_entry_point and self.metadata.get("batch_matches_single") and not wrapped)
 
+    @property
+    def missing_arguments(self) -> list[str]:
+        given = {*self.args, *self.spec.kwargs}
+        needed = (one for one in self.parameters.values() if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL))
+        return [one.name for one in needed if one.default is one.empty and one.name not in given]
+
+    def require_code_from_user(self, given: Mapping[str, Any], file: Path) -> None:
+        """Arguments that name a program or a module to run are never taken from a file alone."""
+        unconfirmed = (self.args.keys() - given.keys()) & set(self.metadata.get("code_args", ()))
+        if unconfirmed:
+            flags = shlex.join(part for key in sorted(unconfirmed) for part in ("--env-arg", f"{key}={self.args[key]}"))
+            raise UsageError(f"{file} names code to run, which only you can do: add {flags}")
+
     def make(self, **overrides: Any) -> gymnasium.Env[Any, Any]:
         self._check_argument_names()
         with self._explaining():
@@ -155,6 +169,9 @@ class Environment:
             return gymnasium.make_vec(self.spec, size, "vector_entry_point", autoreset_mode=mode, **self.args)
 
     def _check_argument_names(self) -> None:
+        if missing := self.missing_arguments:
+            flags = " ".join(f"--env-arg {name}=..." for name in missing)
+            raise UsageError(f"{self.id} needs {flags} (`agentzoo envs show {self.id}` explains).")
         parameters = self.parameters
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return
@@ -176,4 +193,5 @@ class Environment:
         except Exception as error:
             kind = UsageError if self.args else ZooError
             given = f" with {dict(self.args)}" if self.args else ""
-            raise kind(f"{self.id} could not be made{given} ({describe(error)}).") from error
+            whose = f" of plugin {source}" if (source := plugins.blamed_for(error)) else ""
+            raise kind(f"{self.id}{whose} could not be made{given} ({describe(error)}).") from error

@@ -3,7 +3,10 @@
 import contextlib
 import functools
 import logging
+import os
+import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from importlib import metadata
@@ -14,18 +17,28 @@ import gymnasium
 from agentzoo.errors import describe
 
 AGENTS, ENVS, PRESETS = "agentzoo.agents", "agentzoo.envs", "agentzoo.presets"
+DISABLE = "AGENTZOO_DISABLE_PLUGINS"
 
 log = logging.getLogger("agentzoo")
-
-#: The distribution that registered each environment id.
-env_sources: dict[str, str] = {}
-#: What is wrong with each distribution, as far as it has been loaded.
-problems: dict[str, list[str]] = {}
 
 
 class Entry(NamedTuple):
     source: str
     point: metadata.EntryPoint
+
+    def is_called(self, name: str) -> bool:
+        """A plugin goes by its distribution's name, and each part of it by its entry point's."""
+        return canonical(name) in (canonical(self.source), canonical(self.point.name))
+
+
+#: The entry that registered each environment id.
+env_entries: dict[str, Entry] = {}
+#: What is wrong with each distribution, as far as it has been loaded.
+problems: dict[str, list[str]] = {}
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name.strip()).lower()
 
 
 @functools.cache
@@ -43,8 +56,19 @@ def installed() -> list[Entry]:
     return [entry for source in sorted(found, key=lambda name: (name != "agentzoo", name)) for entry in found[source]]
 
 
+def is_disabled(entry: Entry) -> bool:
+    return any(map(entry.is_called, os.environ.get(DISABLE, "").replace(",", " ").split()))
+
+
 def entries(group: str) -> list[Entry]:
-    return [entry for entry in installed() if entry.point.group == group]
+    return [entry for entry in installed() if entry.point.group == group and not is_disabled(entry)]
+
+
+def blamed_for(error: BaseException) -> str | None:
+    """The third-party plugin whose code was running, innermost first, when this error was raised."""
+    owners = {point.module.partition(".")[0]: source for source, point in installed() if source != "agentzoo"}
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next(filter(None, (owners.get(module.partition(".")[0]) for module in reversed(modules))), None)
 
 
 def report(source: str, problem: str) -> None:
@@ -79,7 +103,7 @@ def register_environments() -> None:
             if earlier is None and not succeeded:
                 del registry[env_id]
             elif earlier is None:
-                env_sources[env_id] = source
+                env_entries[env_id] = Entry(source, point)
             elif earlier is not spec:
                 registry[env_id] = earlier
                 if earlier.entry_point != spec.entry_point:

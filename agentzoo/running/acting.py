@@ -100,9 +100,10 @@ def _first_given(name: str, least: int, *values: Any) -> Any:
 
 
 def _will_learn(setup: Setup, learn: bool | None) -> bool:
-    if learn and not setup.kind.can_learn():
-        raise UsageError(f"{setup.agent_name} does not learn, so --learn does not apply.")
-    if learn is None and setup.weights is None and setup.kind.can_learn():
+    learns_by_step = setup.kind.replay is not Agent.replay
+    if learn and not learns_by_step:
+        raise UsageError(f"{setup.agent_name} does not learn as it plays, so --learn does not apply.")
+    if learn is None and setup.weights is None and learns_by_step:
         log.warning(
             "%s has no weights for %s, so it starts untrained and learns as it plays. This is much faster: %s",
             *(setup.agent_name, setup.environment.id, train_command(setup, {})),

@@ -58,7 +58,8 @@ class Player:
     ):
         """With `env`, every episode is played in that one, as rendering needs."""
         self._environment, self._cap = environment, max_steps or environment.step_cap
-        self._env, self._may_batch = env, env is None and not environment.spec.nondeterministic
+        alone = environment.spec.nondeterministic or environment.metadata.get("costly_copies")
+        self._env, self._may_batch = env, env is None and not alone
         self._batch: Any = None
         self._batch_size = 0
 

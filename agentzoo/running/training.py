@@ -55,14 +55,17 @@ def train(
     settings, env_args = {**(settings or {}), **more_settings}, dict(env_args or {})
     if resume is not None:
         given = {"seed": seed, "weights": weights, "config": config, "out": out, "set": settings or None}
-        for name, value in (given | {"env-arg": env_args or None}).items():
+        for name, value in given.items():
             if value is not None:
                 raise UsageError(f"A resumed run keeps its own set-up, so --{name} does not apply.")
-        return _resume(RunFolder(Path(resume)), env, agent, budget, on_progress)
+        return _resume(RunFolder(Path(resume)), env, env_args, agent, budget, on_progress)
     if env is None or agent is None:
         raise UsageError("Give --env and --agent, or --resume.")
     if config is not None:
         from_file, args_from_file = read_config(Path(config))
+        environments.Environment(environments.resolve(str(env)), args_from_file).require_code_from_user(
+            env_args, Path(config)
+        )
         settings, env_args = from_file | settings, args_from_file | env_args
     setup = prepare(agent, env, weights, settings, env_args, use_shipped=False)
     if not setup.kind.can_learn():
@@ -111,7 +114,12 @@ def train(
 
 
 def _resume(
-    folder: RunFolder, env: PathLike | None, agent: str | None, budget: Budget, on_progress: OnProgress
+    folder: RunFolder,
+    env: PathLike | None,
+    env_args: dict[str, Any],
+    agent: str | None,
+    budget: Budget,
+    on_progress: OnProgress,
 ) -> Result:
     if not folder.checkpoint.is_file():
         raise UsageError(f"{folder.path} holds no run to resume: there is no {folder.checkpoint.name} in it.")
@@ -128,13 +136,18 @@ def _resume(
             raise UsageError(
                 f"That run trains {plan.agent} on {state['origin']['env']}, and a resume cannot change that."
             )
+        environment = environments.Environment(spec, plan.env_args | env_args)
+        for name in env_args.keys() - set(environment.metadata.get("code_args", ())):
+            if env_args[name] != plan.env_args.get(name):
+                raise UsageError(f"A resumed run keeps its own set-up, so --env-arg {name} does not apply.")
+        environment.require_code_from_user(env_args, folder.checkpoint)
         if budget != Budget():
             if budget.target is not None and plan.run_settings.eval_every == 0:
                 raise UsageError("--target needs evaluation, which that run has turned off.")
             if budget.steps is None and budget.seconds is None:
                 budget.steps = state["tally"]["steps"] + TARGET_PATIENCE * plan.run_settings.steps
             plan.budget, state["tally"]["target_reached"] = budget, False
-        setup = Setup(plan.agent, plan.env, environments.Environment(spec, plan.env_args), plan.settings)
+        setup = Setup(plan.agent, plan.env, environment, plan.settings)
         learner = build_agent(setup, plan.seed)
         with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress, state)) as run:
             del state

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from agentzoo import settings as settings_module
 from agentzoo.agents.q_player import QPlayer
 from agentzoo.agents.q_settings import QSettings
-from agentzoo.errors import UsageError, ZooError
+from agentzoo.errors import UsageError, WeightsError, ZooError
 from agentzoo.files import atomic, refuse_overwrite
 from agentzoo.models import opening
 from agentzoo.models.encoding import Encoder
@@ -21,6 +22,7 @@ from agentzoo.models.inferring import kind_of
 from agentzoo.models.layouts import ModelFile
 from agentzoo.models.network import Network
 from agentzoo.models.writing import write_model
+from agentzoo.registry.agents import loadable_agents
 from agentzoo.registry.environments import Environment, list_specs
 from agentzoo.running.loading import build_agent, prepare
 from agentzoo.running.result import Result
@@ -59,7 +61,7 @@ def inspect_weights(path: Path) -> Result:
 
 def _fitting_environments(file: ModelFile) -> Iterator[str]:
     for spec in list_specs():
-        if str(spec.entry_point).startswith(_QUICK) and not spec.nondeterministic:
+        if str(spec.entry_point).startswith(_QUICK) and not spec.nondeterministic and not spec.namespace:
             with contextlib.suppress(ZooError), warnings.catch_warnings(action="ignore"), opening.blaming(spec.id):
                 if _fits(file, spec):
                     yield spec.id
@@ -85,12 +87,13 @@ def export_weights(
     if suffix not in FORMATS or out.name.endswith(".weights.h5"):
         raise UsageError(f"The output's name chooses its format: end it in {', '.join(FORMATS)} (not .weights.h5).")
     refuse_overwrite(out, force)
-    if env is None:
-        network, description = _open_alone(path, settings), opening.read_model(path).metadata
-    else:
-        agent = build_agent(prepare("dqn", env, path, settings, env_args), None)
-        assert isinstance(agent, QPlayer)
-        network, description = agent.network, agent.description()
+    with _as_keras_file(path) as source:
+        if env is None:
+            network, description = _open_alone(source, settings), opening.read_model(source).metadata
+        else:
+            agent = build_agent(prepare("dqn", env, source, settings, env_args), None)
+            assert isinstance(agent, QPlayer)
+            network, description = agent.network, agent.description()
     if suffix == ".h5":
         write_model(out, network, description)
         return
@@ -103,6 +106,22 @@ def export_weights(
             scratch.write_bytes(backend.to_tflite(model))
         else:
             model.save(scratch)
+
+
+@contextlib.contextmanager
+def _as_keras_file(path: Path) -> Iterator[Path]:
+    """The file itself or, if it is in some agent's own format, that agent's translation of it."""
+    try:
+        opening.read_model(path)
+    except WeightsError:
+        network = next(filter(None, (kind.to_network(path) for kind in loadable_agents().values())), None)
+        if network is None:
+            raise
+        with tempfile.TemporaryDirectory() as scratch:
+            write_model(translated := Path(scratch, path.name), network, {})
+            yield translated
+    else:
+        yield path
 
 
 def _open_alone(path: Path, given: Mapping[str, Any]) -> Network:
