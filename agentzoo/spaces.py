@@ -23,7 +23,7 @@ def as_observation_space(given: Any) -> Space[Any]:
 
 def leaves(space: Space[Any], value: Any = None) -> Iterator[tuple[Any, Any]]:
     """The spaces inside nested Tuples and Dicts, each with its part of `value`."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
+    if isinstance(space, (spaces.Tuple, spaces.Dict)):
         parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         for key, part in parts:
             yield from leaves(part, None if value is None else value[key])
@@ -111,7 +111,7 @@ class ActionIndex:
         return from_numbers(self.space, iter(self._spelled[index]))
 
     def actions(self, indices: np.ndarray) -> Any:
-        return self._spelled[indices, 0] if self._plain else [self.action(index) for index in indices]
+        return self._spelled.take(indices) if self._plain else [self.action(index) for index in indices]
 
     def index(self, action: Any) -> int:
         try:

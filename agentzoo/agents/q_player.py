@@ -132,8 +132,8 @@ class QPlayer(Agent):
             scores = self._acting_network()(inputs)
             if self.settings.policy == "boltzmann" and not self.evaluating:
                 scores = scores / self.settings.temperature + self.rng.gumbel(size=shape)
-            if epsilon > 0 and (exploring := self.rng.random(len(inputs)) < epsilon).any():
-                scores[exploring] = self.rng.random((exploring.sum(), shape[1]))
+            if epsilon > 0 and len(exploring := (self.rng.random(len(inputs)) < epsilon).nonzero()[0]):
+                scores[exploring] = self.rng.random((len(exploring), shape[1]))
         if legal is not None:
             require_legal_action(legal)
             scores = np.where(legal, scores, -np.inf)

@@ -84,7 +84,7 @@ class Replay:
         if self._cut_frames:
             for index in self._cut_frames.keys() & range(row.start, row.stop):
                 del self._cut_frames[index]
-        if fresh.any():
+        if np.count_nonzero(fresh):
             for lane in np.flatnonzero(fresh & ~self.terminated[previous]).tolist() if self._added else []:
                 self._cut_frames[previous.start + lane] = self.frames[row.start + lane].copy()
             self.frames[row][fresh] = frames[fresh]

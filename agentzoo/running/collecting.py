@@ -24,6 +24,10 @@ class Step(NamedTuple):
     truncated: np.ndarray
 
 
+def _all_finite(values: np.ndarray) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # on a few values, several times faster than all()
+
+
 class Collector:
     """`observations`, `masks` and `fresh` (at an episode's start) describe what to act on next.
 
@@ -55,7 +59,7 @@ class Collector:
     def step(self, actions: Any, repeat: int = 1) -> Step:
         """Take each action `repeat` times or until its episode ends, and restart the episodes that ended."""
         rewards, terminated, truncated, steps = self._advance(self._all, actions, repeat)
-        if not np.isfinite(rewards).all():
+        if not _all_finite(rewards):
             raise NonFiniteError(
                 f"{self._environment.id} gave a reward that is not finite: {rewards[~np.isfinite(rewards)][0]}."
             )
@@ -63,7 +67,7 @@ class Collector:
         step = Step(self.observations, self.masks, rewards, terminated, truncated)
         self._log.append((actions, repeat))
         self.fresh = terminated | truncated
-        ended = np.flatnonzero(self.fresh)
+        ended = self.fresh.nonzero()[0]
         episodes = [
             Episode(
                 float(self._totals[slot]), int(self._lengths[slot]), not terminated[slot], self._batch.metrics(slot)
@@ -101,7 +105,7 @@ class Collector:
         rewards, terminated, truncated = self._step_once(slots, actions)
         steps = len(slots)
         for _ in range(repeat - 1):
-            if len(going := np.flatnonzero(~(terminated | truncated))):
+            if len(going := (~(terminated | truncated)).nonzero()[0]):
                 more, terminated[going], truncated[going] = self._step_once(slots[going], [actions[i] for i in going])
                 rewards[going] += more
                 steps += len(going)
@@ -125,7 +129,7 @@ class Collector:
     def _look(self) -> tuple[Any, Any]:
         observations = self._batch.observations(self._all)
         for _, part in leaves(self._observation_space, observations):
-            if np.asarray(part).dtype.kind == "f" and not np.isfinite(part).all():
+            if np.asarray(part).dtype.kind == "f" and not _all_finite(part):
                 raise NonFiniteError(f"{self._environment.id} gave an observation that is not finite.")
         return observations, self._batch.masks(self._all)
 
