@@ -17,13 +17,17 @@ from agentzoo.settings import Settings, setting
 if TYPE_CHECKING:
     from agentzoo.agents.dqn import DQNAgent, RainbowAgent
     from agentzoo.agents.pqn import PQNAgent
+    from agentzoo.agents.q_settings import DQNSettings
     from agentzoo.running.acting import act
+    from agentzoo.running.episodes import Episode
     from agentzoo.running.loading import load_agent
     from agentzoo.running.run import Run
     from agentzoo.running.training import train
 
 _LAZY = {
     "DQNAgent": "agents.dqn",
+    "DQNSettings": "agents.q_settings",
+    "Episode": "running.episodes",
     "RainbowAgent": "agents.dqn",
     "PQNAgent": "agents.pqn",
     "act": "running.acting",
@@ -35,6 +39,8 @@ _LAZY = {
 __all__ = [
     "Agent",
     "DQNAgent",
+    "DQNSettings",
+    "Episode",
     "Kernels",
     "NonFiniteError",
     "Origin",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium
@@ -56,7 +56,7 @@ class Agent:
         self.learning = self.can_learn()
         self.evaluating = False
         self.updates = 0
-        self.origin = Origin()
+        self.origin = Origin(updates=0)
         self.env_factory: Callable[..., gymnasium.Env[Any, Any]] | None = None
         #: Set by `load` when it had to guess: other settings that are worth a trial.
         self.second_guess: dict[str, Any] = {}
@@ -105,11 +105,24 @@ class Agent:
     def check_trainable(self) -> None:
         """Raise a `ZooError` if training could not succeed, before any file is written."""
 
+    def report(self) -> dict[str, Any]:
+        """Findings of its own, which `act` and `train` print at the end."""
+        return {}
+
     def save(self, path: PathLike) -> None:
         raise UsageError(f"{type(self).__name__} has no weights to save.")
 
     def load(self, path: PathLike) -> None:
         raise UsageError(f"{type(self).__name__} takes no weights.")
+
+    def description(self, steps: int) -> dict[str, Any]:
+        """What a saved model should say about itself, after `steps` of learning since it was made or loaded."""
+        origin = msgspec.structs.replace(self.origin, settings=settings_module.storable(self.settings))
+        origin.agent = origin.agent or type(self).__name__.removesuffix("Agent").lower()
+        origin.steps += steps
+        if origin.updates is not None or self.updates:  # someone else's file was trained for an unknown time
+            origin.updates = (origin.updates or 0) + self.updates
+        return msgspec.to_builtins(origin, enc_hook=repr)
 
     def get_state(self) -> dict[str, Any]:
         """What a checkpoint needs, as nested dicts of arrays and JSON values. If empty, `save` serves."""
@@ -134,6 +147,11 @@ class Agent:
         action = self.act(frame, None if ended else mask)
         self._previous = None if ended else (frame, action)
         return action
+
+    @staticmethod
+    def first_allowed(preferred: Sequence[int], mask: Any) -> int:
+        """For a rule that plays Discrete actions from 0: its best choice that the mask allows, or else any."""
+        return int(next(a for a in (*preferred, *np.flatnonzero(mask)) if mask is None or mask[a]))
 
     def make_env(self, **overrides: Any) -> gymnasium.Env[Any, Any]:
         """The environment that this agent was loaded for, with the view and actions that it expects."""

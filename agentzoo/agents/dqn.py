@@ -66,7 +66,7 @@ class DQNAgent(QAgent):
         # The online network has not changed since the last round, so the moves due since then add up to one.
         due = clock // settings.target_every - self._target_clock // settings.target_every
         self._target_clock = clock
-        outcome = self._update(batch, updates, blend=1 - (1 - settings.tau) ** due)
+        outcome = self.update(batch, updates, blend=1 - (1 - settings.tau) ** due)
         memory.prioritise(indices, outcome.errors)
         return outcome.loss
 

@@ -45,6 +45,5 @@ class PQNAgent(QAgent):
         size = min(settings.batch_size, len(indices))
         per_epoch = len(indices) // size
         rows = np.concatenate([self.rng.permutation(len(indices))[: per_epoch * size] for _ in range(settings.epochs)])
-        ones = np.ones(len(rows), np.float32)
-        batch = Batch(rollout.inputs[rows], rollout.actions[rows], returns[rows], 0 * ones, None, None, ones)
-        return self._update(batch, per_epoch * settings.epochs).loss
+        batch = Batch.of_targets(rollout.inputs[rows], rollout.actions[rows], returns[rows])
+        return self.update(batch, per_epoch * settings.epochs).loss

@@ -108,7 +108,7 @@ class QAgent(QPlayer):
             if self.memory.lanes != 1:
                 self._memory = self._new_memory(1)
             fresh = np.array([self._starting or not self.memory.follows(first)])
-            legal = None if next_mask is None else self._legal([next_mask])
+            legal = self._legal(next_frame, None if next_mask is None else [next_mask])
             self.memory.add(first, choice, self._shaped(earlier + reward), next_frame, terminated, fresh, legal)
             self._starting, self._unfinished = False, None
         if ended:
@@ -141,9 +141,10 @@ class QAgent(QPlayer):
             frames, fresh = encoder.batch(envs.observations), envs.fresh
             at_random = self._warming_up() and not self._from_weights
             inputs = self._lanes_history.push(frames, fresh=fresh)
-            choices = self._choose(inputs, self._legal(envs.masks), 1.0 if at_random else None)
+            choices = self._choose(inputs, self._legal(frames, envs.masks), 1.0 if at_random else None)
             step = envs.step(self._actions.actions(choices), settings.action_repeat)
-            next_frames, legal = encoder.batch(step.observations), self._legal(step.masks)
+            next_frames = encoder.batch(step.observations)
+            legal = self._legal(next_frames, step.masks)
             self._memory.add(frames, choices, self._shaped(step.rewards), next_frames, step.terminated, fresh, legal)
             self.steps = run.steps
             self._update_if_due()
@@ -151,6 +152,8 @@ class QAgent(QPlayer):
 
     def _shaped(self, rewards: Any) -> Any:
         settings = self.settings
+        if settings.reward_shift:
+            rewards = rewards + settings.reward_shift
         if settings.penalty_scale != 1:
             rewards = np.where(rewards < 0, rewards * settings.penalty_scale, rewards)
         rewards = rewards * settings.reward_scale
@@ -166,7 +169,8 @@ class QAgent(QPlayer):
                 loss = self._round()
         return loss
 
-    def _update(self, batch: Batch, updates: int, blend: float = 0.0) -> Outcome:
+    def update(self, batch: Batch, updates: int, blend: float = 0.0) -> Outcome:
+        """Learn from a batch in `updates` equal parts. A subclass may change the batch first, or bring its own."""
         learner, settings = self.learner, self.settings
         if self._scale is not None:
             self._scale.update(batch.inputs)
@@ -193,8 +197,8 @@ class QAgent(QPlayer):
     def _acting_network(self) -> Network:
         return self.learner.explorer if self.settings.noisy and self.learning else self.network
 
-    def _new_network(self) -> Network:
-        network = super()._new_network()
+    def new_network(self) -> Network:
+        network = super().new_network()
         if self._own_model is None and self.settings.network is None:
             self._track_scale(network)
         return network

@@ -107,7 +107,7 @@ class QPlayer(Agent):
         return self.network(History(self.settings.history).push(self._encoder.one(observation)))[0]
 
     def _decide(self, frames: np.ndarray, masks: Any, slots: np.ndarray | None) -> np.ndarray:
-        legal = self._legal(masks)
+        legal = self._legal(frames, masks)
         if self.settings.action_repeat == 1:
             return self._choose(self._recent.push(frames, slots), legal)
         rows = slice(None) if slots is None else slots
@@ -118,10 +118,14 @@ class QPlayer(Agent):
         self._played += 1
         return self._held[rows]
 
-    def _legal(self, masks: Any) -> np.ndarray | None:
+    def _legal(self, frames: np.ndarray, masks: Any) -> np.ndarray | None:
         if masks is not None and self.settings.action_repeat > 1:
             raise UsageError("action_repeat cannot be used with action masks: a held action could become illegal.")
-        return self._actions.legal(masks)
+        return self.restrict(frames, self._actions.legal(masks))
+
+    def restrict(self, frames: np.ndarray, legal: np.ndarray | None) -> np.ndarray | None:
+        """The actions to choose among, [rows, actions] or None for all. A subclass may rule out more than masks do."""
+        return legal
 
     def _choose(self, inputs: np.ndarray, legal: np.ndarray | None, epsilon: float | None = None) -> np.ndarray:
         epsilon = self.epsilon if epsilon is None else epsilon
@@ -148,7 +152,7 @@ class QPlayer(Agent):
         if self._model_is_lent:
             self._take_back_model()
         if self._network is None:
-            self._network = self._new_network()
+            self._network = self.new_network()
         return self._network
 
     @property
@@ -176,7 +180,8 @@ class QPlayer(Agent):
     def _adopt(self, network: Network) -> None:
         self._network, self._keras_model, self._model_is_lent = network, None, False
 
-    def _new_network(self) -> Network:
+    def new_network(self) -> Network:
+        """The network to start from when no weights are loaded."""
         known = {field.name for field in dataclasses.fields(Architecture)} & set(self.Settings.__struct_fields__)
         design = Architecture(**{name: getattr(self.settings, name) for name in known})
         if self._own_model is None and self.settings.network is None:
@@ -198,17 +203,7 @@ class QPlayer(Agent):
         return network
 
     def save(self, path: PathLike) -> None:
-        write_model(path, self.network, self.description())
-
-    def description(self) -> dict[str, Any]:
-        """What a saved model says about itself."""
-        settings = settings_module.storable(self.settings)
-        origin = msgspec.structs.replace(self.origin, settings=settings)
-        origin.agent = origin.agent or type(self).__name__.removesuffix("Agent").lower()
-        origin.steps, origin.updates = origin.steps + self.steps, (origin.updates or 0) + self.updates
-        if self._from_weights and self.origin.updates is None and not self.updates:
-            origin.updates = None  # someone else's, trained for an unknown time
-        return msgspec.to_builtins(origin, enc_hook=repr)
+        write_model(path, self.network, self.description(self.steps))
 
     @classmethod
     def read_origin(cls, weights: PathLike | None, settings: dict[str, Any]) -> Origin | None:

@@ -63,6 +63,7 @@ class QSettings(Settings, kw_only=True):
     gradient_clip: Annotated[
         Annotated[float, Meta(ge=0)] | None, setting("The largest norm of a gradient; none or 0 for no limit.")
     ] = 10.0
+    reward_shift: Annotated[float, setting("Added to rewards in training, before scaling.")] = 0.0
     reward_scale: Annotated[Positive, setting("Multiplies rewards in training. Scores stay raw.")] = 1.0
     penalty_scale: Annotated[Positive, setting("Further multiplies negative rewards in training.")] = 1.0
     reward_clip: Annotated[Positive | None, setting("Limits rewards in training to ± this, after scaling.")] = None

@@ -27,6 +27,7 @@ DEFAULT_PLACE = "\0"
     help="Write a CSV row for each step, by default under data/stats.",
 )
 @click.option("--render", is_flag=True, help="Watch: boards in the terminal, the rest in a window.")
+@click.option("--picture", metavar="FILE", help="Save the last episode's final frame or chart as a PNG.")
 @options.settings_option
 @options.env_args_option
 @options.force_option
@@ -54,6 +55,8 @@ def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
         "return": figure(result.mean_return) + (spread if many else ""),
         "truncated": result.truncated,
         **{name: figure(value) for name, value in result.metrics.items()},
+        **options.report_rows(result.report),
+        "picture": arguments["picture"],
         "statistics": result.stats,
         "learned": result.learned,
     }

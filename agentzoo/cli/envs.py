@@ -57,7 +57,7 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
         "observation_space": spaces and str(spaces[0]),
         "action_space": spaces and str(spaces[1]),
         "missing_arguments": environment.missing_arguments,
-        "arguments": defaults | environment.spec.kwargs | env_args,
+        "arguments": defaults | environment.spec.kwargs | environment.all_args,
         "time_limit": environment.time_limit,
         "step_cap": environment.step_cap,
         "metrics": list(environment.metadata.get("metrics", ())),

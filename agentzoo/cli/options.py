@@ -82,6 +82,10 @@ def print_list(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool
         print_table(columns, [[_cell(row[column]) for column in columns] for row in rows])
 
 
+def report_rows(report: dict[str, Any]) -> dict[str, str]:
+    return {name.replace("_", " "): _cell(value) for name, value in report.items()}
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(value)

@@ -62,6 +62,7 @@ def train(as_json: bool, **arguments: Any) -> None:
         "trained": f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s",
         "best score": result.best_score is not None and figure(result.best_score),
         "target": plan.budget.target is not None and ("reached" if result.target_reached else "not reached"),
+        **options.report_rows(result.report),
         "run": result.run_dir,
     }
     print_table((), [row for row in rows.items() if row[1]])

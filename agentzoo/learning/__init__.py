@@ -1,7 +1,20 @@
 """The parts of Q-learning. Only `backend`, and the modules that use it, import TensorFlow."""
 
-from agentzoo.learning.networks import Architecture, build_network
+from typing import TYPE_CHECKING, Any
+
+from agentzoo.learning.networks import Architecture, build_network, initial_weights
 from agentzoo.learning.replay import Batch, Replay
 from agentzoo.learning.schedules import linear
 
-__all__ = ["Architecture", "Batch", "Replay", "build_network", "linear"]
+if TYPE_CHECKING:
+    from agentzoo.learning.learner import Learner, Rule
+
+__all__ = ["Architecture", "Batch", "Learner", "Replay", "Rule", "build_network", "initial_weights", "linear"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("Learner", "Rule"):
+        raise AttributeError(f"module 'agentzoo.learning' has no attribute {name!r}")
+    from agentzoo.learning import learner
+
+    return getattr(learner, name)

@@ -53,7 +53,7 @@ with silenced(), _without_garbage_collection():
     from tensorflow.compiler.tf2xla.python import xla
 
 #: Multiply-adds in one update, below which a second thread costs more than it gives.
-THREADED_FROM = 3e6
+THREADED_FROM = 6e6
 #: XLA joins this many gradients by copying memory, and fewer element by element.
 FAST_JOIN_FROM = 9
 

@@ -111,6 +111,8 @@ class Learner:
         }
         if batch.next_legal is not None:
             small["legal"] = batch.next_legal.reshape(*parts, -1)
+        if batch.policies is not None:
+            small["policies"] = batch.policies.reshape(*parts, -1)
         if self._noise.size:
             normal = rng.standard_normal((updates + 1, self._noise.size), np.float32)
             small["noise"] = np.sign(normal) * np.sqrt(np.abs(normal))
@@ -196,8 +198,11 @@ class Learner:
 
             def loss(flat: Tensor) -> tuple[Tensor, Tensor]:
                 weights = self._perturbed(flat, None if noise is None else noise[i]) | fixed
-                predicted = losses.pick(self._values(weights, inputs[i]), actions[i])
+                values = self._values(weights, inputs[i])
+                predicted = losses.pick(values, actions[i])
                 each = importance[i] * losses.td_loss(predicted, goal, getattr(losses, rule.loss))
+                if "policies" in small:
+                    each += losses.cross_entropy(values[:, :-1, 0], small["policies"][i])
                 q = ops.mean(predicted, axis=1)
                 return ops.mean(each), ops.stack([each, q, ops.abs(ops.mean(goal, axis=1) - q)])
 

@@ -47,6 +47,12 @@ def td_loss(predicted: Tensor, target: Tensor, penalty: Any) -> Tensor:
     return ops.mean(ops.where(errors < 0, 1 - fractions, fractions) * penalty(errors), axis=(1, 2))
 
 
+def cross_entropy(logits: Tensor, probabilities: Tensor) -> Tensor:
+    """[B, A], [B, A] -> [B], over the moves whose target probability is not negative."""
+    logs = ops.log_softmax(ops.where(probabilities < 0, -1e9, logits), axis=1)
+    return -ops.sum(ops.maximum(probabilities, 0.0) * logs, axis=1)
+
+
 def clip_norm(gradient: Tensor, limit: float) -> Tensor:
     return gradient * (limit / ops.maximum(ops.sqrt(ops.sum(gradient * gradient)), limit))
 

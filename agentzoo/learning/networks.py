@@ -58,7 +58,7 @@ def add_head(network: Network, actions: int, design: Architecture, rng: np.rando
     features, (width,) = network.output, network.output_shape
 
     def linear(units: int, name: str) -> str:
-        return network.add("Dense", [features], _initial((width, units), rng), units=units, name=name)
+        return network.add("Dense", [features], initial_weights((width, units), rng), units=units, name=name)
 
     def stream(rows: int, name: str, shaped_name: str | None = None) -> str:
         linear(rows * design.quantiles, name)
@@ -102,12 +102,12 @@ def _add_hidden(
     network: Network, kind: str, kernel: tuple[int, ...], design: Architecture, rng: np.random.Generator, **config: Any
 ) -> None:
     activation = "linear" if design.layer_norm else design.activation
-    network.add(kind, None, _initial(kernel, rng), activation=activation, **config)
+    network.add(kind, None, initial_weights(kernel, rng), activation=activation, **config)
     if design.layer_norm:
         network.add("LayerNormalization", None, [np.ones(kernel[-1]), np.zeros(kernel[-1])], epsilon=1e-5)
         network.add("Activation", activation=design.activation)
 
 
-def _initial(kernel: tuple[int, ...], rng: np.random.Generator) -> list[np.ndarray]:
+def initial_weights(kernel: tuple[int, ...], rng: np.random.Generator) -> list[np.ndarray]:
     bound = math.prod(kernel[:-1]) ** -0.5
     return [rng.uniform(-bound, bound, shape) for shape in (kernel, kernel[-1])]

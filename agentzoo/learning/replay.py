@@ -22,6 +22,13 @@ class Batch(NamedTuple):
     next_inputs: np.ndarray | None
     next_legal: np.ndarray | None
     weights: np.ndarray
+    #: For a network of move logits and then a value: each row's target probabilities, −1 where a move is illegal.
+    policies: np.ndarray | None = None
+
+    @classmethod
+    def of_targets(cls, inputs: np.ndarray, actions: np.ndarray, returns: np.ndarray) -> "Batch":
+        ones = np.ones(len(inputs), np.float32)
+        return cls(inputs, actions, returns, 0 * ones, None, None, ones)
 
 
 class Replay:

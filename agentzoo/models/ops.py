@@ -15,6 +15,8 @@ from agentzoo.models.activations import ACTIVATIONS, elu, softmax
 
 MAX_VALUES = 1 << 26  # in any one array, for one observation
 MAX_TIME_STEPS = 4096
+#: With this many channels, gathering whole cells beats copying a strided view.
+GATHER_FROM_CHANNELS = 16
 
 Shape = tuple[int, ...]
 Weights = list[np.ndarray]
@@ -55,13 +57,13 @@ class Dense(_Unary):
         return [(shape[-1], self.units), (self.units,)][: 1 + self.use_bias]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        return _affine(x, weights[0], weights[1:], self.activation)
+        y = x @ weights[0]
+        if self.use_bias:
+            y += weights[1]
+        return _activated(y, self.activation)
 
 
-def _affine(x: np.ndarray, kernel: np.ndarray, bias: Weights, activation: str) -> np.ndarray:
-    y = x @ kernel
-    if bias:
-        y += bias[0]
+def _activated(y: np.ndarray, activation: str) -> np.ndarray:
     return np.maximum(y, 0, out=y) if activation == "relu" else ACTIVATIONS[activation](y)
 
 
@@ -93,15 +95,35 @@ class Conv(_Unary):
         return [(*self.kernel_size, shape[-1], self.filters), (self.filters,)][: 1 + self.use_bias]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        rank = len(self.kernel_size)
-        spans = tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel_size, self.dilation_rate, strict=True))
-        patches = _windows(x, spans, self.strides, self.padding)
-        dilated: Any = (..., *(slice(None, None, gap) for gap in self.dilation_rate))
-        patches = np.moveaxis(patches[dilated], rank + 1, -1)
-        kernel = weights[0].reshape(-1, self.filters)
-        positions = patches.shape[: rank + 1]
-        rows = patches.reshape(math.prod(positions), len(kernel))
-        return _affine(rows, kernel, weights[1:], self.activation).reshape(*positions, self.filters)
+        geometry = self.kernel_size, self.strides, self.dilation_rate, self.padding
+        kernel, count, channels = weights[0].reshape(-1, self.filters), len(x), x.shape[-1]
+        if len(kernel) == channels and max(self.strides) == 1:
+            patches = x
+        elif count and channels >= GATHER_FROM_CHANNELS:
+            cells = np.concatenate([np.zeros((count, 1, channels), x.dtype), x.reshape(count, -1, channels)], axis=1)
+            patches = cells.take(_patch_cells(x.shape[1:-1], *geometry), axis=1)
+        else:
+            patches = _patches(x, *geometry)
+        positions = patches.shape[1 : x.ndim - 1]
+        cells_out = math.prod(positions)
+        y = (patches.reshape(count * cells_out, len(kernel)) @ kernel).reshape(count, cells_out * self.filters)
+        if self.use_bias and count:  # NumPy adds one long row far faster than many short ones
+            y += weights[1][None].repeat(cells_out, axis=0).ravel()
+        return _activated(y.reshape(count, *positions, self.filters), self.activation)
+
+
+def _patches(x: np.ndarray, size: Shape, strides: Shape, gaps: Shape, padding: Padding) -> np.ndarray:
+    """A view shaped [batch, *positions, *size, channels]."""
+    spans = tuple((side - 1) * gap + 1 for side, gap in zip(size, gaps, strict=True))
+    dilated: Any = (..., *(slice(None, None, gap) for gap in gaps))
+    return np.moveaxis(_windows(x, spans, strides, padding)[dilated], len(size) + 1, -1)
+
+
+@functools.lru_cache(16)
+def _patch_cells(shape: Shape, size: Shape, strides: Shape, gaps: Shape, padding: Padding) -> np.ndarray:
+    """Which cell, counted from 1, lies at each place of each patch; 0 for padding."""
+    numbers = np.arange(1, math.prod(shape) + 1).reshape(1, *shape, 1)
+    return _patches(numbers, size, strides, gaps, padding)[0, ..., 0].copy()
 
 
 class MaxPooling(_Unary):
@@ -128,7 +150,9 @@ class GlobalMaxPooling(_Unary):
     data_format: Literal["channels_last", "channels_first"] = "channels_last"
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        return x.max(self._axes(x), keepdims=self.keepdims)
+        for axis in (axes := self._axes(x)):  # one at a time is several times faster
+            x = x.max(axis, keepdims=True)
+        return x if self.keepdims else x.squeeze(axes)
 
     def _axes(self, x: np.ndarray) -> Shape:
         return tuple(range(1, x.ndim - 1) if self.data_format == "channels_last" else range(2, x.ndim))

@@ -9,7 +9,7 @@ import inspect
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +107,15 @@ class Environment:
 
     spec: EnvSpec
     args: Mapping[str, Any] = field(default_factory=dict)
+    #: playing, training, evaluation or person. `metadata["role_args"]` can give each defaults of its own.
+    role: str = "playing"
+
+    def for_role(self, role: str) -> "Environment":
+        return replace(self, role=role)
+
+    @property
+    def all_args(self) -> dict[str, Any]:
+        return {**self.metadata.get("role_args", {}).get(self.role, {}), **self.args}
 
     @property
     def id(self) -> str:
@@ -161,12 +170,12 @@ class Environment:
     def make(self, **overrides: Any) -> gymnasium.Env[Any, Any]:
         self._check_argument_names()
         with self._explaining():
-            return gymnasium.make(self.spec, **{"disable_env_checker": True, **self.args, **overrides})
+            return gymnasium.make(self.spec, **{"disable_env_checker": True, **self.all_args, **overrides})
 
     def make_native_batch(self, size: int) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
         with self._explaining():
             mode = gymnasium.vector.AutoresetMode.DISABLED
-            return gymnasium.make_vec(self.spec, size, "vector_entry_point", autoreset_mode=mode, **self.args)
+            return gymnasium.make_vec(self.spec, size, "vector_entry_point", autoreset_mode=mode, **self.all_args)
 
     def _check_argument_names(self) -> None:
         if missing := self.missing_arguments:

@@ -15,7 +15,7 @@ from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.registry.plugins import canonical, installed
 
 TEMPLATES = Path(__file__).with_name("templates")
-_INHERITED = ("render_modes", "render_fps", "metrics", "always_ends", "harmless_args")
+_INHERITED = ("render_modes", "render_fps", "metrics", "always_ends", "harmless_args", "code_args", "role_args")
 
 
 def _templates() -> jinja2.Environment:

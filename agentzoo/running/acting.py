@@ -13,9 +13,11 @@ from agentzoo import statistics
 from agentzoo.agent import Agent, Origin
 from agentzoo.errors import UsageError
 from agentzoo.files import PathLike, claim_data_path, refuse_overwrite
+from agentzoo.registry.environments import Environment
 from agentzoo.running.episodes import Episode, OnStep, Player
 from agentzoo.running.loading import Setup, build_agent, prepare, require_weights, train_command
 from agentzoo.running.result import Result
+from agentzoo.viewing.live import picturing, watch
 
 log = logging.getLogger("agentzoo")
 
@@ -31,6 +33,7 @@ def act(
     learn: bool | None = None,
     stats: PathLike | bool | None = None,
     render: bool = False,
+    picture: PathLike | None = None,
     force: bool = False,
     env_args: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -50,8 +53,14 @@ def act(
     if stats and stats is not True:
         for path in (Path(stats), statistics.sidecar(Path(stats))):
             refuse_overwrite(path, force)
+    if picture is not None:
+        if render:
+            raise UsageError("Give either --render or --picture.")
+        refuse_overwrite(Path(picture), force)
     player_agent = build_agent(setup, seed)
     player_agent.learning = _will_learn(setup, learn)
+    if player_agent.learning:  # never on data that is kept for scoring; spelled out, so that results show it
+        setup.environment = Environment(setup.environment.spec, setup.environment.for_role("training").all_args)
     label = f"{setup.environment.id}-{agent}"
     result = Result(env=setup.environment.id, agent=agent, weights=setup.weights and str(setup.weights))
     result.update(shipped=setup.shipped, env_args=dict(setup.environment.args), seed=seed, stats=None, learned=None)
@@ -60,10 +69,10 @@ def act(
     with contextlib.ExitStack() as stack:
         record: OnStep | None = None
         shown = None
-        if render:
-            from agentzoo.viewing.live import watch
-
-            shown = stack.enter_context(watch(setup.environment))
+        if render or picture:
+            shown = stack.enter_context(
+                picturing(setup.environment, Path(picture)) if picture else watch(setup.environment)
+            )
         if stats:
             path = claim_data_path("stats", label, ".csv") if stats is True else Path(stats)
             origin = Origin(agent=agent, env=setup.environment.id, env_args=dict(setup.environment.args))
@@ -88,7 +97,7 @@ def act(
             "%s has no time limit: %d of %d episodes were cut at the cap of %s steps (--max-steps changes it).",
             *(setup.environment.id, capped, episodes, f"{cap:,}"),
         )
-    result.update(_summary(played, seconds))
+    result.update(_summary(played, seconds), report=player_agent.report())
     return result
 
 

@@ -56,10 +56,11 @@ class Player:
     def __init__(
         self, environment: Environment, max_steps: int | None = None, env: gymnasium.Env[Any, Any] | None = None
     ):
-        """With `env`, every episode is played in that one, as rendering needs."""
+        """With `env`, every episode is played in that one, as rendering needs, and its owner closes it."""
         self._environment, self._cap = environment, max_steps or environment.step_cap
         alone = environment.spec.nondeterministic or environment.metadata.get("costly_copies")
         self._env, self._may_batch = env, env is None and not alone
+        self._lent = env is not None
         self._batch: Any = None
         self._batch_size = 0
 
@@ -89,7 +90,7 @@ class Player:
             agent.learning, agent.evaluating, agent.rng = before
 
     def close(self) -> None:
-        for opened in filter(None, (self._env, self._batch)):
+        for opened in filter(None, (None if self._lent else self._env, self._batch)):
             opened.close()
 
     def _slots(self, agent: Agent) -> int:

@@ -66,7 +66,9 @@ def prepare(
         merged = {key: value for key, value in merged.items() if key not in structure}
         if origin.agent == agent:
             merged |= {key: value for key, value in origin.settings.items() if key in known and key not in private}
-        args = _recorded_args(origin, Environment(spec), env_args, is_recording=path is None)
+        # A preset vouches for its weights, whatever they were trained under.
+        with _without_notes() if shipped else contextlib.nullcontext():
+            args = _recorded_args(origin, Environment(spec), env_args, is_recording=path is None)
     merged |= settings
     return Setup(
         agent,
@@ -119,6 +121,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
 
     def make(**changes: Any) -> Agent:
         agent = setup.kind(*spaces, seed=seed, **setup.settings | changes)
+        agent.env_factory = setup.environment.make
         if setup.weights is not None:
             with _naming_the_argument(setup):
                 agent.load(setup.weights)
@@ -133,7 +136,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
     if setup.weights is not None and agent.origin.updates == 0:
         log.warning("%s was saved before its first update: it is an untrained network.", setup.weights)
     agent.origin.agent, agent.origin.env = setup.agent_name, setup.environment.id
-    agent.origin.env_args, agent.env_factory = dict(setup.environment.args), setup.environment.make
+    agent.origin.env_args = dict(setup.environment.args)
     return agent
 
 

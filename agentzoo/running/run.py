@@ -47,13 +47,13 @@ class Run:
         on_progress: Callable[["Run"], None] | None = None,
         state: dict[str, Any] | None = None,
     ):
-        self.agent, self.environment, self.plan, self.folder = agent, environment, plan, folder
+        self.agent, self.environment, self.plan, self.folder = agent, environment.for_role("training"), plan, folder
         self.tally = msgspec.convert(state["tally"], Tally) if state else Tally()
         self.best_score = folder.read_best()
         #: Set to a signal's number to make `keep_going` say no.
         self.interrupted = 0
         self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state["logs"] if state else {})
-        self._on_progress, self._player = on_progress, Player(environment)
+        self._on_progress, self._player = on_progress, Player(environment.for_role("evaluation"))
         self._collector: Collector | None = None
         self._collector_state = state["collector"] if state else None
         self._saves_weights = type(agent).save is not Agent.save
@@ -91,9 +91,10 @@ class Run:
         self._collector = Collector(self.environment, spaces, count, first_seed, self.count, self._collector_state)
         return self._collector
 
-    def count(self, steps: int, episodes: list[Episode] | None = None) -> None:
-        """Record steps and finished episodes, for a loop that steps environments of its own."""
+    def count(self, steps: int, episodes: list[Episode] | None = None, unlogged: int = 0) -> None:
+        """For a loop that steps environments of its own: its steps and finished episodes, some only as a number."""
         self.tally.steps += steps
+        self.tally.episodes += unlogged
         for episode in episodes or ():
             self.logs.add_episode(self.tally.episodes, self.steps, self.seconds, episode)
             self.tally.episodes += 1
@@ -182,6 +183,7 @@ class Run:
             seconds=seconds,
             best_score=self.best_score,
             target_reached=self.tally.target_reached,
+            report=self.agent.report(),
         )
 
     def close(self) -> None:

@@ -93,7 +93,7 @@ def export_weights(
         else:
             agent = build_agent(prepare("dqn", env, source, settings, env_args), None)
             assert isinstance(agent, QPlayer)
-            network, description = agent.network, agent.description()
+            network, description = agent.network, agent.description(0)
     if suffix == ".h5":
         write_model(out, network, description)
         return

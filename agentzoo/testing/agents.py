@@ -116,4 +116,6 @@ def _save_and_load(kind: type[Agent], fitting: list[Spaces]) -> None:
         for agent in (first, second):
             agent.learning, agent.evaluating, agent.rng = False, True, np.random.default_rng(0)
             played.append(tuple(_play(agent)))
-    require(data_equivalence(*played), "After `load`, another agent plays differently from the one that saved.")
+    require(
+        data_equivalence(played[0], played[1]), "After `load`, another agent plays differently from the one that saved."
+    )

@@ -1,1 +1,6 @@
-"""Showing things to a person: tables, progress and live play."""
+"""Showing things to a person: tables, progress, charts and live play."""
+
+from agentzoo.viewing.charts import new_figure, to_picture
+from agentzoo.viewing.keyboard import Screen
+
+__all__ = ["Screen", "new_figure", "to_picture"]

@@ -1,16 +1,23 @@
 """Watching play as it happens: boards in the terminal, the rest in a window."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.registry.environments import Environment
+from agentzoo.files import atomic
+
+if TYPE_CHECKING:
+    from agentzoo.registry.environments import Environment
 
 Env = gymnasium.Env[Any, Any]
 DEFAULT_FPS = 10
@@ -37,12 +44,28 @@ def watch(environment: Environment) -> Iterator[Env]:
     """An environment that shows itself after each reset and step."""
     modes = environment.metadata.get("render_modes", ())
     if "ansi" in modes:
-        with _in_terminal(environment.make(render_mode="ansi")) as env:
+        with environment.make(render_mode="ansi") as made, _in_terminal(made) as env:
             yield env
     elif "human" in modes or "rgb_array" in modes:
-        yield _in_window(environment)
+        with _in_window(environment) as env:
+            yield env
     else:
         raise UsageError(f"{environment.id} has no way to render itself.")
+
+
+@contextlib.contextmanager
+def picturing(environment: Environment, path: Path) -> Iterator[Env]:
+    """An environment whose last frame is saved as a PNG."""
+    if "rgb_array" not in environment.metadata.get("render_modes", ()):
+        raise UsageError(f"{environment.id} draws no picture.")
+    if path.suffix.lower() != ".png":
+        raise UsageError(f"A picture is a PNG: end its name in .png, not {path.name}.")
+    from matplotlib.image import imsave
+
+    with environment.make(render_mode="rgb_array") as env:
+        yield env
+        with atomic(path) as scratch:
+            imsave(scratch, np.ascontiguousarray(env.render()))
 
 
 @contextlib.contextmanager
@@ -65,10 +88,14 @@ def _in_terminal(env: Env) -> Iterator[Env]:
         yield _AfterEachStep(env, show)
 
 
-def _in_window(environment: Environment) -> Env:
+def require_display(name: str) -> None:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))):
-        raise ZooError(f"{environment.id} renders in a window, and there is no display: DISPLAY is not set.")
+        raise ZooError(f"{name} renders in a window, and there is no display: DISPLAY is not set.")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+
+def _in_window(environment: Environment) -> Env:
+    require_display(environment.id)
     import pygame
 
     def stop_if_closed() -> None:

@@ -176,8 +176,8 @@ class UnityEnv(HostedEnv):
         timeout: float = TIMEOUT,
     ):
         given = {"build": str(Path(build).absolute()), "behavior": behavior, "graphics": graphics, "seed": seed}
-        given |= {"time_scale": time_scale, "win_reward": win_reward}
-        super().__init__(ChildProcess("unity", python, timeout, given))
+        tuning = {"time_scale": time_scale, "win_reward": win_reward}
+        super().__init__(ChildProcess("unity", python, timeout, given | tuning))
 
 
 def _space(description: list[Any]) -> gymnasium.Space[Any]:

@@ -59,8 +59,8 @@ class ThisProcess:
 
     def _swap(self) -> None:
         bits, state = self._generators
-        self._generators = np.random.get_bit_generator(), random.getstate()  # type: ignore[assignment]
-        np.random.set_bit_generator(bits)
+        self._generators = np.random.get_bit_generator(), random.getstate()  # type: ignore[assignment, attr-defined]
+        np.random.set_bit_generator(bits)  # type: ignore[attr-defined]
         random.setstate(state)
 
 

@@ -21,7 +21,7 @@ GYM_SNAKE = {
     "eval_episodes": 50,
 }
 # Each copy of these is a process.
-ONE_COPY = {"num_envs": 1}
+ONE_COPY: dict[str, float] = {"num_envs": 1}
 PIXELS = {"num_envs": 2, "history": 4, "reward_clip": 1.0, "eval_episodes": 2}
 
 PRESETS = [

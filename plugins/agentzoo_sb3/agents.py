@@ -126,10 +126,7 @@ class SB3Agent(agentzoo.Agent):
     def save(self, path: Any) -> None:
         packed = io.BytesIO()
         self.model.save(packed, exclude=["_update_current_progress_remaining"])
-        origin = msgspec.structs.replace(self.origin, settings=msgspec.to_builtins(self.settings))
-        origin.steps += self.model.num_timesteps
-        origin.updates = self.updates + (origin.updates or 0) if self.updates or not self._shape else origin.updates
-        described = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(origin, enc_hook=repr)}
+        described = {"format_version": FORMAT_VERSION, **self.description(self.model.num_timesteps)}
         with zipfile.ZipFile(packed, "a") as archive:
             archive.writestr(DESCRIPTION, json.dumps(described))
         with agentzoo.atomic(path) as scratch:
@@ -239,7 +236,7 @@ class SB3Agent(agentzoo.Agent):
 
 
 def _columns(replay: Any) -> dict[str, np.ndarray]:
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in _REPLAY:
         rows = getattr(replay, name)
         columns |= {f"{name}.{key}": part for key, part in rows.items()} if isinstance(rows, dict) else {name: rows}

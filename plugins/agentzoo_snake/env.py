@@ -1,20 +1,21 @@
-"""snake-v0 for Gymnasium, single and batched."""
+"""snake-v0: a batch of games with their spaces and pictures."""
 
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium import spaces
 
 from agentzoo import UsageError
-from agentzoo_snake.games import Games
-from agentzoo_snake.rules import DEAD, LOOPED, PLAYING, WON
+from agentzoo.games import TRUNCATED, BatchedGames, Games, SingleGame, require_choice, require_number
+from agentzoo_snake import lanes, rules
 
-ONLY_GAME = np.zeros(1, np.int64)
+MIN_SIZE, MAX_SIZE = 4, 100
+VIEW_CELL_PIXELS, PICTURE_PIXELS = 4, 400
+COLOURS = np.array([(24, 26, 32), (88, 94, 108), (46, 160, 90), (190, 245, 130), (235, 70, 70)], np.uint8)
+GLYPHS = ("  ", "\x1b[90m██\x1b[0m", "\x1b[32m▓▓\x1b[0m", "\x1b[92m██\x1b[0m", "\x1b[91m()\x1b[0m")
 
 
-class SnakeEnv(gymnasium.Env[np.ndarray, Any]):
+class Snake(Games):
     """Eat, grow, and fill a walled field without running into anything.
 
     ## Observation Space
@@ -22,6 +23,9 @@ class SnakeEnv(gymnasium.Env[np.ndarray, Any]):
     - `view="ego"`: a flattened 15×15 window centred on the head and turned so that up is ahead
       (free 1, wall 0, body −moves until free / length), then the food's offset ahead and to the right,
       divided by `size`, and the signs of both.
+    - `view="lanes"`: for the `snake` agent. The ego view with the food's offset in eighths, up to ±1; then
+      which relative moves follow a fixed map of one-way lanes; then which of those are safe by the hand-written
+      rule that a path through every cell must stay possible.
     - `view="pixels"`: the grid in RGB, four pixels a cell.
 
     ## Action Space
@@ -49,97 +53,78 @@ class SnakeEnv(gymnasium.Env[np.ndarray, Any]):
         "metrics": ["length", "won", "looped", "moves"],
         "harmless_args": ["size", "view", "actions"],
         "always_ends": True,
-        "batch_matches_single": True,
+        "keys": {"up": 0, "right": 1, "down": 2, "left": 3},
+        "play_fps": 5,
     }
 
-    def __init__(self, size: int = 8, view: str = "grid", actions: str = "absolute", render_mode: str | None = None):
-        self.games = Games(1, size, view, actions, render_mode)
-        self.observation_space = self.games.observation_space
-        self.action_space: gymnasium.spaces.Discrete[Any] = self.games.action_space
-        self.render_mode = render_mode
+    def __init__(self, count: int, size: int = 8, view: str = "grid", actions: str = "absolute"):
+        super().__init__(count)
+        require_number("size", size, MIN_SIZE, MAX_SIZE, whole=True)
+        require_choice("view", view, ("grid", "ego", "lanes", "pixels"))
+        require_choice("actions", actions, ("absolute", "relative"))
+        if view == "lanes" and actions != "relative":
+            raise UsageError("view=lanes marks relative moves, so it needs actions=relative.")
+        side, width = size + 2, lanes.VIEW_WIDTH if view == "lanes" else rules.EGO_WIDTH
+        self._size, self._view, self._relative = size, view, actions == "relative"
+        self.action_space = spaces.Discrete(3 if self._relative else 4)
+        self.observation_space = {
+            "grid": spaces.Box(0, rules.FOOD, (side, side), np.uint8),
+            "pixels": spaces.Box(0, 255, (side * VIEW_CELL_PIXELS, side * VIEW_CELL_PIXELS, 3), np.uint8),
+        }.get(view, spaces.Box(-1.0, 1.0, (width,), np.float32))
+        self.states = np.zeros((count, rules.STATE_WIDTH), np.int64)
+        self.entered = np.zeros((count, side, side), np.int32)
+        self._grids = np.full((count, side, side), rules.WALL, np.uint8)
+        self._ego = np.zeros((count, width), np.float32)
+        rules.KERNELS.compile(count)
+        if view == "lanes":
+            lanes.KERNELS.compile(count)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is not None:
-            self.games.seed(0, seed)
-        self.games.restart(ONLY_GAME)
-        return self.games.observe(ONLY_GAME)[0], {}
+    def restart(self, games: np.ndarray) -> None:
+        rules.KERNELS.run(rules.restart, self.states, self.entered, self.streams, games)
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        games = self.games
-        if not 0 <= action < self.action_space.n or action != int(action):
-            raise UsageError(f"{action!r} is not an action of {self.action_space}.")
-        playing = ONLY_GAME if games.status[0] == PLAYING else ONLY_GAME[:0]
-        reward = games.move(playing, np.array([int(action)])).item()
-        status = int(games.status[0])
-        info = {} if status == PLAYING else {name: values.item() for name, values in games.metrics().items()}
-        return games.observe(playing)[0], reward, status in (DEAD, WON), status == LOOPED, info
+    def move(self, games: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
+        arrays = self.states, self.entered, self.streams, self.status
+        rules.KERNELS.run(rules.move, *arrays, games, actions, self._relative, rewards)
 
-    def render(self) -> Any:
-        return self.games.render(0)
+    def observe(self, changed: np.ndarray) -> np.ndarray:
+        if self._view in ("grid", "pixels"):
+            grids = self._draw_grids(changed)
+            return grids.copy() if self._view == "grid" else _enlarge(COLOURS[grids], VIEW_CELL_PIXELS)
+        rules.KERNELS.run(rules.draw_ego, self.states, self.entered, changed, self._ego)
+        if self._view == "lanes":
+            lanes.KERNELS.run(lanes.draw_lanes, self.states, self.entered, changed, *lanes.chart(self._size), self._ego)
+        return self._ego.copy()
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        return {
+            "length": self.states[:, rules.LENGTH].copy(),
+            "won": self.states[:, rules.LENGTH] == self._size**2,
+            "looped": self.status == TRUNCATED,
+            "moves": self.states[:, rules.MOVES].copy(),
+        }
+
+    def render(self, game: int, mode: str) -> Any:
+        grid, state = self._draw_grids(np.array([game]))[game], self.states[game]
+        if mode == "ansi":
+            board = "\n".join("".join(GLYPHS[cell] for cell in row) for row in grid)
+            return f"{board}\nlength {state[rules.LENGTH]}, move {state[rules.MOVES]}\n"
+        # The body fades towards the tail, so that its course shows on a crowded field.
+        freshness = (self.entered[game] - state[rules.TICK]) / state[rules.LENGTH] + 1
+        shade = np.where(grid == rules.BODY, 0.45 + 0.8 * freshness, 1.0)[..., None]
+        return _enlarge((COLOURS[grid] * shade).astype(np.uint8), max(4, PICTURE_PIXELS // len(grid)))
+
+    def _draw_grids(self, games: np.ndarray) -> np.ndarray:
+        rules.KERNELS.run(rules.draw_grid, self.states, self.entered, games, self._grids)
+        return self._grids
 
 
-class SnakeVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
-    """Many games at once, each the same as a `SnakeEnv` with its seed.
+def _enlarge(picture: np.ndarray, factor: int) -> np.ndarray:
+    return picture.repeat(factor, axis=-3).repeat(factor, axis=-2)
 
-    With autoreset disabled, a finished game stands still until it is reset.
-    """
 
-    metadata = {**SnakeEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
+class SnakeEnv(SingleGame):
+    rules = Snake
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        size: int = 8,
-        view: str = "grid",
-        actions: str = "absolute",
-        render_mode: str | None = None,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-    ):
-        self.games = Games(num_envs, size, view, actions, render_mode)
-        self.num_envs, self.render_mode = num_envs, render_mode
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = self.games.observation_space
-        self.single_action_space = self.games.action_space
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self._everyone = np.arange(num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        """`seed` is one number (game i gets seed + i) or a list; `options["reset_mask"]` picks the games."""
-        chosen = np.flatnonzero(options["reset_mask"]) if options and "reset_mask" in options else self._everyone
-        if seed is not None:
-            for game in chosen.tolist():
-                own = seed + game if isinstance(seed, int | np.integer) else seed[game]
-                if own is not None:
-                    self.games.seed(game, own)
-        self.games.restart(chosen)
-        return self.games.observe(chosen), {}
-
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        games = self.games
-        actions = np.ascontiguousarray(actions, np.int64)
-        if actions.shape != (self.num_envs,) or actions.min() < 0 or actions.max() >= games.action_space.n:
-            raise UsageError(f"Expected {self.num_envs} actions of {games.action_space}, not {actions!r}.")
-        playing = games.status == PLAYING
-        changed = np.flatnonzero(playing)
-        rewards = games.move(changed, actions)
-        if self.autoreset_mode is AutoresetMode.NEXT_STEP:
-            games.restart(np.flatnonzero(~playing))
-            changed = self._everyone
-        observations = games.observe(changed)
-        ended, truncated = games.status != PLAYING, games.status == LOOPED
-        info: dict[str, Any] = {}
-        if ended.any():
-            for name, values in games.metrics().items():
-                info[name], info[f"_{name}"] = values, ended
-            if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                info = {"final_obs": observations, "_final_obs": ended, "final_info": info, "_final_info": ended}
-                observations, _ = self.reset(options={"reset_mask": ended})
-        return observations, rewards, ended & ~truncated, truncated, info
-
-    def render(self) -> tuple[Any, ...]:
-        return tuple(self.games.render(game) for game in range(self.num_envs))
+class SnakeVectorEnv(BatchedGames):
+    rules = Snake

@@ -27,9 +27,13 @@ REPLAY = {
     "n_step": 8,
     "double": False,
 }
+# Every safe game ends with the same return, so only a short horizon makes speed count.
+GUARDED = {"gamma": 0.97, "n_step": 4, "epsilon_final": 0.005, "eval_episodes": 20, "steps": 3_000_000}
 
 PRESETS = [
     Preset("dqn", "snake-v0", SHARED | REPLAY, VIEW, FOLDER / "snake-dqn.h5"),
     Preset("rainbow", "snake-v0", SHARED | REPLAY | {"double": True, "loss": "huber"}, VIEW),
     Preset("pqn", "snake-v0", SHARED | {"train_every": 16_384, "batch_size": 512, "epochs": 1, "q_lambda": 0.85}, VIEW),
+    Preset("snake", "snake-v0", SHARED | REPLAY | GUARDED, VIEW | {"view": "lanes"}, FOLDER / "snake.h5"),
+    Preset("hamilton", "snake-v0"),
 ]

@@ -6,35 +6,25 @@ cell, and the cell is body while that was less than `length` ticks ago.
 
 import numpy as np
 
-from agentzoo import Kernels
+from agentzoo.games import TERMINATED, TRUNCATED
+from agentzoo.kernels import Kernels, uniform
 
 EMPTY, WALL, BODY, HEAD, FOOD = range(5)
 # Columns of the state array.
-ROW, COLUMN, HEADING, LENGTH, FOOD_ROW, FOOD_COLUMN, TICK, MOVES, HUNGER, STATUS, KEY, DRAWS = range(12)
-STATE_WIDTH = 12
-PLAYING, DEAD, WON, LOOPED = range(4)
+ROW, COLUMN, HEADING, LENGTH, FOOD_ROW, FOOD_COLUMN, TICK, MOVES, HUNGER = range(9)
+STATE_WIDTH = 9
 
 ROW_STEP, COLUMN_STEP = (-1, 0, 1, 0), (0, 1, 0, -1)  # up, right, down, left
 START_LENGTH = 3
 SIGHT = 7
 WINDOW = 2 * SIGHT + 1
-EGO_WIDTH = WINDOW * WINDOW + 4
-LOW_32 = 0xFFFFFFFF
+FOOD_AHEAD = WINDOW * WINDOW
+EGO_WIDTH = FOOD_AHEAD + 4
 
 
-def _mix(bits: int) -> int:
-    """A 32-bit hash whose products stay within int64, so that Python and Numba agree."""
-    bits &= LOW_32
-    bits = ((bits ^ (bits >> 16)) * 0x21F0AAAD) & LOW_32
-    bits = ((bits ^ (bits >> 15)) * 0x735A2D97) & LOW_32
-    return bits ^ (bits >> 15)
-
-
-def _place_food(state: np.ndarray, entered: np.ndarray) -> None:
+def _place_food(state: np.ndarray, entered: np.ndarray, stream: np.ndarray) -> None:
     size = len(entered) - 2
-    state[DRAWS] += 1
-    bits = _mix(_mix(_mix(state[KEY]) + state[DRAWS]) ^ (state[KEY] >> 32))
-    skip = (bits * (size * size - state[LENGTH])) >> 32
+    skip = int(uniform(stream) * (size * size - state[LENGTH]))
     vacated = state[TICK] - state[LENGTH]
     for row in range(1, size + 1):
         for column in range(1, size + 1):
@@ -45,21 +35,28 @@ def _place_food(state: np.ndarray, entered: np.ndarray) -> None:
                 skip -= 1
 
 
-def restart(states: np.ndarray, entered: np.ndarray, games: np.ndarray) -> None:
+def restart(states: np.ndarray, entered: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
     middle = (entered.shape[1] - 2) // 2
     for game in games:
         state = states[game]
-        state[:KEY] = 0
+        state[:] = 0
         state[ROW] = state[COLUMN] = middle
         state[LENGTH] = state[TICK] = START_LENGTH
         entered[game] = 0
         for behind in range(START_LENGTH):
             entered[game, middle + behind, middle] = START_LENGTH - behind
-        _place_food(state, entered[game])
+        _place_food(state, entered[game], streams[game])
 
 
 def move(
-    states: np.ndarray, entered: np.ndarray, games: np.ndarray, actions: np.ndarray, relative: bool, rewards: np.ndarray
+    states: np.ndarray,
+    entered: np.ndarray,
+    streams: np.ndarray,
+    status: np.ndarray,
+    games: np.ndarray,
+    actions: np.ndarray,
+    relative: bool,
+    rewards: np.ndarray,
 ) -> None:
     size = entered.shape[1] - 2
     for game in games:
@@ -71,7 +68,7 @@ def move(
         state[MOVES] += 1
         inside = 1 <= row <= size and 1 <= column <= size
         if not inside or entered[game, row, column] > state[TICK] + 1 - state[LENGTH]:
-            state[STATUS], rewards[game] = DEAD, -1.0
+            status[game], rewards[game] = TERMINATED, -1.0
             continue
         state[ROW], state[COLUMN], state[HEADING] = row, column, heading
         state[TICK] += 1
@@ -81,11 +78,11 @@ def move(
             state[LENGTH] += 1
             state[HUNGER], rewards[game] = 0, 1.0
             if state[LENGTH] == size * size:
-                state[STATUS] = WON
+                status[game] = TERMINATED
             else:
-                _place_food(state, entered[game])
+                _place_food(state, entered[game], streams[game])
         elif state[HUNGER] >= 4 * size * size:
-            state[STATUS] = LOOPED
+            status[game] = TRUNCATED
 
 
 def draw_grid(states: np.ndarray, entered: np.ndarray, games: np.ndarray, grids: np.ndarray) -> None:
@@ -110,7 +107,7 @@ def draw_ego(states: np.ndarray, entered: np.ndarray, games: np.ndarray, views: 
         ahead_row, ahead_column = ROW_STEP[state[HEADING]], COLUMN_STEP[state[HEADING]]
         # How far one step down or right on the field moves in the flattened window, whose up is ahead.
         per_row, per_column = -WINDOW * ahead_row + ahead_column, -WINDOW * ahead_column - ahead_row
-        view[:] = 0.0
+        view[:EGO_WIDTH] = 0.0
         for row in range(max(1, head_row - SIGHT), min(size, head_row + SIGHT) + 1):
             start = WINDOW * WINDOW // 2 + (row - head_row) * per_row - head_column * per_column
             for column in range(max(1, head_column - SIGHT), min(size, head_column + SIGHT) + 1):
@@ -118,7 +115,8 @@ def draw_ego(states: np.ndarray, entered: np.ndarray, games: np.ndarray, views: 
                 view[start + column * per_column] = -until_free / length if until_free > 0 else 1.0
         down, across = state[FOOD_ROW] - head_row, state[FOOD_COLUMN] - head_column
         ahead, right = down * ahead_row + across * ahead_column, down * ahead_column - across * ahead_row
-        view[-4], view[-3], view[-2], view[-1] = ahead / size, right / size, np.sign(ahead), np.sign(right)
+        view[FOOD_AHEAD], view[FOOD_AHEAD + 1] = ahead / size, right / size
+        view[FOOD_AHEAD + 2], view[FOOD_AHEAD + 3] = np.sign(ahead), np.sign(right)
 
 
-KERNELS = Kernels([restart, move, draw_grid, draw_ego], helpers=[_mix, _place_food])
+KERNELS = Kernels([restart, move, draw_grid, draw_ego], helpers=[_place_food])
