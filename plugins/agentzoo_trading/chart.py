@@ -1,6 +1,7 @@
 """An episode's chart: price and trades, equity beside both baselines, cash and stock, and drawdown."""
 
 import numpy as np
+from matplotlib.dates import ConciseDateFormatter
 
 from agentzoo.viewing import new_figure, to_picture
 from agentzoo_trading import rules
@@ -59,5 +60,8 @@ def draw(market: Trading, first: int, last: int) -> np.ndarray:
         axis.set(ylabel="drawdown, %" if name == "drawdown" else name, xlim=(period[0], period[-1]))
         if name != "drawdown":
             axis.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    axes["drawdown"].set_xlabel("bar" if times is None else "")
+    if times is None:
+        axes["drawdown"].set_xlabel("bar")
+    else:
+        axes["drawdown"].xaxis.set_major_formatter(ConciseDateFormatter(axes["drawdown"].xaxis.get_major_locator()))
     return to_picture(figure)

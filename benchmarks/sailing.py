@@ -1,0 +1,45 @@
+"""The sailing agent beside the exact optimum and the hand-written controller."""
+
+import tempfile
+
+import numpy as np
+
+import agentzoo
+from agentzoo_sailing import rules
+from agentzoo_sailing.env import Sailing
+
+WINDY = {"spread": 3, "gust": 3}
+
+
+def optimum():
+    """For each of the nine starts, by dynamic programming over what the environment itself does in a steady wind."""
+    headings = np.arange(-5, 25)
+    heading, stalled, action = (axis.ravel() for axis in np.meshgrid(headings, (0, 1), (0, 1), indexing="ij"))
+    boats, rewards = Sailing(len(action)), np.zeros(len(action))
+    boats.states[:, rules.HEADING], boats.states[:, rules.IS_STALLED] = heading, stalled
+    boats.move(np.arange(len(action)), action, rewards)
+    after = boats.states[:, [rules.HEADING, rules.IS_STALLED]].astype(int)
+    values = np.zeros((len(headings), 2))
+    for _ in range(rules.STEPS):
+        values = (rewards + values[after[:, 0] - headings[0], after[:, 1]]).reshape(-1, 2, 2).max(axis=2)
+    return np.array([values[start - headings[0], int(start >= 12)] for start in rules.STARTS])
+
+
+def nine_starts(agent, weights=None):
+    return [agentzoo.act("sailing-v0", agent, weights=weights, env_args={"heading": start}) for start in rules.STARTS]
+
+
+def share_of_optimum(results):
+    return np.mean([result.mean_return for result in results]) / optimum().mean()
+
+
+if __name__ == "__main__":
+    print("optimum", optimum().round(2), f"mean {optimum().mean():.2f}")
+    for name in ("sailing", "helmsman"):
+        steady, windy = nine_starts(name), agentzoo.act("sailing-v0", name, episodes=2000, seed=10**6, env_args=WINDY)
+        print(f"{name}: {share_of_optimum(steady):.2%} of the optimum; {windy.mean_return:.2f} with {WINDY}")
+        print("  stalled share from each start:", [round(result.metrics["stalled_share"], 2) for result in steady])
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            run = agentzoo.train("sailing-v0", "sailing", seed=seed, out=folder)
+            print(f"from nothing: {share_of_optimum(nine_starts('sailing', run.weights)):.2%} in {run.seconds:.0f} s")

@@ -1,0 +1,34 @@
+"""The snake agents on fresh games, at several sizes."""
+
+import tempfile
+from pathlib import Path
+
+import agentzoo
+from agentzoo_snake.agent import SnakeAgent
+
+FRESH = 10**6
+GAMES = {8: 1000, 6: 200, 10: 200, 20: 20}
+
+
+def untrained_weights(path):
+    shipped = agentzoo.load_agent("snake", "snake-v0")
+    design = {name: getattr(shipped.settings, name) for name in ("hidden", "layer_norm", "normalize")}
+    agent = SnakeAgent(shipped.observation_space, shipped.action_space, seed=0, **design)
+    agent.origin.env, agent.origin.env_args = shipped.origin.env, shipped.origin.env_args
+    agent.save(path)
+    return path
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        players = {
+            "snake": {"agent": "snake"},
+            "snake, safety=false": {"agent": "snake", "safety": False},
+            "snake, untrained": {"agent": "snake", "weights": untrained_weights(Path(scratch, "untrained.h5"))},
+            "hamilton": {"agent": "hamilton"},
+            "dqn": {"agent": "dqn"},
+        }
+        for size, games in GAMES.items():
+            for name, given in players.items():
+                metrics = agentzoo.act("snake-v0", episodes=games, seed=FRESH, env_args={"size": size}, **given).metrics
+                print(f"size {size}, {name}:", {key: round(value, 3) for key, value in metrics.items()}, flush=True)
