@@ -15,18 +15,8 @@ from agentzoo.models import load_network
 
 KILLS = 20
 TRAIN = [sys.executable, "-m", "agentzoo", "train"]
-RUN = [
-    "--env",
-    "CartPole-v1",
-    "--agent",
-    "dqn",
-    "--steps",
-    "400000",
-    "--set",
-    "checkpoint_every=0.05",
-    "--set",
-    "eval_every=40000",
-]
+SETTINGS = ["--set", "checkpoint_every=0.05", "--set", "eval_every=40000"]
+RUN = ["--env", "CartPole-v1", "--agent", "dqn", "--steps", "800000", *SETTINGS]
 
 
 def killed_and_resumed(folder):

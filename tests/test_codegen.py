@@ -65,7 +65,13 @@ def test_a_target_outside_the_language_is_refused(target):
 
 
 @pytest.mark.parametrize(
-    "text", ["x,y\n1,2\n-3,4\n", "\ufeffMy task\r\n\r\nx;y\r\n1,0;2\r\n;\r\n−3;4\r\n", '"1"\t2\n-3\t4']
+    "text",
+    [
+        "x,y\n1,2\n-3,4\n",
+        "Output,x\n2,1\n4,-3\n",
+        "\ufeffMy task\r\n\r\nx;y\r\n1,0;2\r\n;\r\n−3;4\r\n",
+        '"1"\t2\n-3\t4',
+    ],
 )
 def test_examples_read_the_same_however_they_are_saved(text):
     Path("examples.csv").write_text(text, encoding="utf-8")
@@ -73,7 +79,10 @@ def test_examples_read_the_same_however_they_are_saved(text):
     assert (task.variables, task.inputs.tolist(), task.outputs.tolist()) == (("x",), [[1], [-3]], [2, 4])
 
 
-@pytest.mark.parametrize("text, cause", [("1,2\n1,3\n", "impossible"), ("1,2\n2,2.5\n", "line 2"), ("1,2\n", "2 to")])
+@pytest.mark.parametrize(
+    "text, cause",
+    [("1,2\n1,3\n", "impossible"), ("1,2\n2,2.5\n", "line 2"), ("1,2\n", "2 to"), ("a,b,c\n1,2,\n", "3 column names")],
+)
 def test_bad_examples_are_refused_with_the_cause(text, cause):
     Path("examples.csv").write_text(text)
     with pytest.raises(agentzoo.UsageError, match=cause):

@@ -75,6 +75,7 @@ def test_a_forced_win_can_be_played_out(seed):
 @pytest.mark.parametrize(
     "rows, moves",
     [
+        ([], {40}),
         (["oxxxx", "", "xoooo"], {5}),  # winning comes before blocking
         (["x.x", "", "xoooo", "", "x"], {23}),
         (["", "", "..ooo", "", "", "", "x.......x"], {19, 23}),

@@ -60,6 +60,11 @@ def test_rows_left_out_are_named(caplog):
     assert "line 2 ('11:34' is no date), line 4 ('2021-03-02' has no price)" in caplog.text
 
 
+def test_a_missing_open_is_named(caplog):
+    assert read(["date,open,close", "2021-03-01,１,2", "2021-03-02,n/a,3"])[1].tolist() == [1, 3]
+    assert "no open, first on line 3" in caplog.text
+
+
 @pytest.mark.parametrize(
     "lines, cause",
     [

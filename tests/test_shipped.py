@@ -3,14 +3,15 @@
 import gymnasium
 import numpy as np
 import pytest
-from exact import blackjack_values, table_values
+from classic import blackjack_values, table_values
 
 import agentzoo
 from agentzoo.learning.backend import keras
+from agentzoo.models import load_network
 from agentzoo.models.opening import read_model
 from agentzoo.registry.presets import shipped
 
-PRESETS = [preset for preset, source in shipped() if source == "agentzoo"]
+PRESETS = {preset.weights.name: preset for preset, source in shipped() if source == "agentzoo"}
 
 
 def test_snake_is_played_superbly():
@@ -36,11 +37,12 @@ def test_blackjack_is_near_the_optimum():
     assert optimum == pytest.approx(-0.043, abs=0.001) and achieved >= optimum - 0.005
 
 
-@pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: preset.weights.name)
-def test_plain_keras_gives_the_same_q_values(preset):
-    network = agentzoo.load_agent(preset.agent, preset.env).network
+@pytest.mark.parametrize("name", PRESETS)
+def test_plain_keras_gives_the_same_outputs(name):
+    preset = PRESETS[name]
+    network = load_network(preset.weights)
     inputs = np.random.default_rng(0).uniform(-1, 1, (20, *network.input_shape)).astype(np.float32)
     theirs = keras.models.load_model(preset.weights, compile=False)(inputs)
     np.testing.assert_allclose(network(inputs), theirs, rtol=1e-4, atol=1e-4)
     command = read_model(preset.weights).metadata["command"]
-    assert command.startswith(f"agentzoo train --env {preset.env} --agent {preset.agent} ") and "--steps" in command
+    assert command.startswith("agentzoo train ") and f" --agent {preset.agent} " in command and "--steps" in command

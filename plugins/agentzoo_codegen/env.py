@@ -28,7 +28,7 @@ class Codegen(Games):
 
     ## Arguments
     - `target`: an expression such as `2*x+3`, which is tried on some fifty inputs, small and large.
-    - `examples`: a CSV file of whole numbers: one or more input columns, then the output.
+    - `examples`: a CSV file of whole numbers: one or more input columns, and the output, last or named `output`.
     - `max_tokens`: by default 9, or the target's length if that is more.
     - `mask`: whether `info["action_mask"]` rules out the tokens that cannot lead to a valid program.
     """

@@ -15,6 +15,7 @@ from agentzoo_codegen.language import PRINT, SPACE, SPELLINGS, VARIABLE
 
 MAX_TOKENS, USUAL_TOKENS, MAX_VARIABLES = 40, 9, 8
 MAX_BYTES, MAX_EXAMPLES, MAX_DIGITS = 1 << 22, 10_000, 15
+OUTPUT_NAMES = ("out", "output", "result", "target", "expected")
 # A target is tried on these, so that no look-alike passes. The first twelve measure closeness.
 PROBES = [
     3,
@@ -115,7 +116,7 @@ def _sample(codes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_examples(path: Path) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
-    """The last column is the output. A header, which may be left out, names the variables."""
+    """A header, which may be left out, names the variables. The output is last, unless a column is called so."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise UsageError(f"There is no examples file {path}, or it is over the limit of {MAX_BYTES:,} bytes.")
     try:
@@ -138,6 +139,9 @@ def _read_examples(path: Path) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]
                 f"{path}, line {line}: expected inputs and then an output, as many as in the other rows, each a whole "
                 f"number of up to {MAX_DIGITS} digits; found {', '.join(map(repr, row))[:200]}."
             )
+        if len(header) > len(values):
+            raise UsageError(f"{path}, line {line}: it has {len(values)} numbers under {len(header)} column names.")
+        values.append(values.pop(_output_column(header) if len(header) == len(values) else -1))
         if examples.setdefault(tuple(values[:-1]), values[-1]) != values[-1]:
             raise UsageError(
                 f"{path}, line {line}: the task is impossible, as an earlier row gives these inputs another output."
@@ -145,7 +149,12 @@ def _read_examples(path: Path) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]
     inputs, outputs = np.array(list(examples)), np.array(list(examples.values()))
     if not 2 <= len(examples) <= MAX_EXAMPLES or inputs.shape[1] > MAX_VARIABLES:
         raise UsageError(f"{path} needs 2 to {MAX_EXAMPLES:,} examples, with up to {MAX_VARIABLES} inputs each.")
-    names, width = tuple(header[:-1]), inputs.shape[1]
+    names = tuple(name for place, name in enumerate(header) if place != _output_column(header))
+    width = inputs.shape[1]
     if len(set(filter(_is_name, names))) != width or len(names) != width:
         names = ("x",) if width == 1 else tuple(f"x{number}" for number in range(1, width + 1))
     return names, inputs, outputs
+
+
+def _output_column(header: list[str]) -> int:
+    return max((place for place, name in enumerate(header) if name.lower() in OUTPUT_NAMES), default=len(header) - 1)

@@ -74,10 +74,12 @@ class GomokuAgent(agentzoo.Agent):
                 return move
         return self.glance(board, legal)
 
-    def glance(self, board: np.ndarray, legal: np.ndarray, with_fives: bool = False) -> int:
-        """The bare network's move, which needs no Numba. `with_fives`, it first makes or blocks a five."""
+    def glance(self, board: np.ndarray, legal: np.ndarray, helped: bool = False) -> int:
+        """The bare network's move, which needs no Numba. `helped`, it opens in the centre and makes or blocks fives."""
+        if helped and not board.any():
+            return self.size // 2 * (self.size + 1)
         planes = planes_of(board[None], self.size, compiled=False)
-        urgent = 2e6 * five_points(planes, 0)[0] + 1e6 * five_points(planes, 1)[0] if with_fives else 0
+        urgent = 2e6 * five_points(planes, 0)[0] + 1e6 * five_points(planes, 1)[0] if helped else 0
         return int(np.where(legal, self.network(planes)[0, :-1] + urgent, -np.inf).argmax())
 
     def prepare(self) -> Search:
@@ -89,6 +91,8 @@ class GomokuAgent(agentzoo.Agent):
         return self._search
 
     def think(self, board: np.ndarray, seconds: float, simulations: int | None = None) -> int:
+        if not board.any():  # the network sees too little of an empty board to tell where its centre is
+            return self.glance(board, board == EMPTY, helped=True)
         search = self.prepare()
         now = time.perf_counter()
         deadline, longest = now + seconds, 0.0

@@ -120,11 +120,11 @@ class Brain:
             raise UsageError("only freestyle is played: five or more in a row")
         if board.all():
             raise UsageError("the board is full")
-        move = agent.glance(board, board == EMPTY, with_fives=True) if self._preparing.is_alive() else None
+        move = agent.glance(board, board == EMPTY, helped=True) if self._preparing.is_alive() else None
         self._preparing.join(max(self._seconds() / 2, 0))
         if not self._preparing.is_alive() and self._seconds() >= SHORTEST_SEARCH:
             move = agent.think(board, self._seconds())
-        move = agent.glance(board, board == EMPTY, with_fives=True) if move is None else move
+        move = agent.glance(board, board == EMPTY, helped=True) if move is None else move
         board[move] = OWN
         return f"{move % agent.size},{move // agent.size}"
 

@@ -5,6 +5,7 @@ faster than one for each cell.
 """
 
 import re
+import unicodedata
 import warnings
 
 import numpy as np
@@ -39,7 +40,7 @@ def _marks_decimals(mark: str, other: str, text: str) -> bool:
 
 def read_numbers(columns: dict[str, np.ndarray], separator: str, decimal: str | None) -> dict[str, np.ndarray]:
     """NaN where a cell holds no number. All the columns share one decimal sign."""
-    texts = {name: _joined(cells) for name, cells in columns.items()}
+    texts = {name: unicodedata.normalize("NFKC", _joined(cells)) for name, cells in columns.items()}
     for name, text in texts.items():
         if re.search(r"[^\d.,\n]", text):
             texts[name] = re.sub(r"\(([\d.,]+)\)", r"-\1", _DECORATION.sub("", text).replace("−", "-"))

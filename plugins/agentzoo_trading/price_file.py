@@ -162,6 +162,13 @@ def _read_bars(
 
     closes = prices["close"][order]
     opens = prices["open"][order] if "open" in prices else closes
+    if len(unopened := np.sort(lines[order][~np.isfinite(opens)])):
+        log.warning(
+            "%s: %d bars have no open, first on line %d. Their orders fill at the close.",
+            path,
+            len(unopened),
+            unopened[0],
+        )
     scale = prices["adjusted"][order] / closes if "adjusted" in prices else 1.0
     return times[order], np.where(np.isfinite(opens), opens, closes) * scale, closes * scale
 
