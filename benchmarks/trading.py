@@ -52,11 +52,11 @@ def steps_per_second(step, actions):
 
 
 def stepping():
-    import gym_anytrading
+    from gym_anytrading.datasets import STOCKS_GOOGL
+    from gym_anytrading.envs import StocksEnv
 
     rng, envs = np.random.default_rng(0), gymnasium.make_vec("trading-v0", 1024)
-    bars = gym_anytrading.datasets.STOCKS_GOOGL
-    peer = gym_anytrading.envs.StocksEnv(bars, window_size=30, frame_bound=(30, len(bars)))
+    peer = StocksEnv(STOCKS_GOOGL, window_size=30, frame_bound=(30, len(STOCKS_GOOGL)))
     envs.reset(seed=0), peer.reset(seed=0)
     ours = steps_per_second(envs.step, rng.integers(3, size=(3000, 1024)))
     theirs = steps_per_second(lambda a: peer.step(a)[3] and peer.reset(), rng.integers(2, size=200_000).tolist())

@@ -83,10 +83,12 @@ def _in_terminal(screen: Screen, env: Any, keys: dict[str, int], seed: int | Non
 
 
 def _in_window(env: gymnasium.Env[Any, Any], seed: int | None, fps: float | None) -> None:
-    own = env.has_wrapper_attr("get_keys_to_action")
-    keys = (
-        env.get_wrapper_attr("get_keys_to_action")() if own else {(key,): action for key, action in _keys(env).items()}
-    )
+    if env.has_wrapper_attr("get_keys_to_action"):
+        keys = (method := env.get_wrapper_attr("get_keys_to_action"))()
+        if hasattr(method, "cache_clear"):  # or the cache keeps Atari's emulator alive, which complains at exit
+            method.cache_clear()
+    else:
+        keys = {(key,): action for key, action in _keys(env).items()}
     require_display(env.spec.id if env.spec else "It")
     import pygame
 
