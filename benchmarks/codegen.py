@@ -1,6 +1,7 @@
 """The codegen agent on its default task and on random targets, beside plain enumeration."""
 
 import argparse
+import math
 import tempfile
 import time
 
@@ -44,13 +45,16 @@ def draw_target(tokens, rng, taken):
         values = outputs(target)
         if None in values or len(set(values)) == 1 or values in taken:
             continue
-        started, outcome = time.perf_counter(), enumerate_programs(make_task(target), SECONDS)
-        if outcome.expression is None:
-            assert f"all of up to {tokens - 1} tokens" in outcome.summary, outcome.summary
-        elif len(outcome.expression) < tokens:
-            continue
-        taken.append(values)
-        return target, None if outcome.expression is None else round(time.perf_counter() - started, 2)
+        shorter, spent = timed_enumeration(target, tokens - 1, math.inf)
+        if not shorter:
+            taken.append(values)
+            found, spent = timed_enumeration(target, tokens, SECONDS) if spent < SECONDS else (False, spent)
+            return target, round(spent, 2) if found else None
+
+
+def timed_enumeration(target, tokens, seconds):
+    started, outcome = time.perf_counter(), enumerate_programs(make_task(target, max_tokens=tokens), seconds)
+    return outcome.expression is not None, time.perf_counter() - started
 
 
 def train(seed, **given):

@@ -35,11 +35,11 @@ def compare_rules(games):
     return outcomes
 
 
-def against_script(size, opponent, **settings):
+def against_script(size, opponent, games=GAMES, **settings):
     def half(color):
         arguments = {"size": size, "opponent": opponent, "color": color}
-        seed = FRESH + GAMES * (color == "white")
-        return agentzoo.act("gomoku-v0", "gomoku", episodes=GAMES // 2, seed=seed, env_args=arguments, **settings)
+        seed = FRESH + games * (color == "white")
+        return agentzoo.act("gomoku-v0", "gomoku", episodes=games // 2, seed=seed, env_args=arguments, **settings)
 
     return half("black").returns + half("white").returns
 
@@ -98,7 +98,7 @@ def time_the_brain(limit_ms, size=20, moves=30):
 
 MATCHES = {
     **{f"beginner-{size}": lambda size=size: against_script(size, "beginner") for size in (9, 15, 19)},
-    **{f"bare-{size}": lambda size=size: against_script(size, "beginner", simulations=0) for size in (9, 15, 19)},
+    **{f"bare-{size}": lambda size=size: against_script(size, "beginner", 400, simulations=0) for size in (9, 15, 19)},
     "expert-15": lambda: against_script(15, "expert"),
     "openspiel-9": lambda: against_player(9, open_spiel_bot),
     "untrained-15": lambda: against_player(15, untrained_search, opening=2),
