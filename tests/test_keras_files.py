@@ -48,7 +48,9 @@ def loaded(path, space, actions=3, **settings):
 @pytest.mark.parametrize("seed", range(18))
 def test_random_whole_models_give_the_same_outputs_and_survive_export(keras, seed):
     model, inputs = random_model(keras, seed)
-    expected = model(inputs)
+    # On many CPUs, only XLA can run Keras 2's channels-first layers.
+    needs_xla = keras is not backend.keras and "channels_first" in model.to_json()
+    expected = (backend.tf.function(model, jit_compile=True) if needs_xla else model)(inputs)
     for path in ("model.h5", "model.keras"):
         model.save(path)
         close(load_network(path)(inputs), expected)

@@ -18,7 +18,7 @@ def test_one_list_holds_gymnasium_atari_and_the_plugins(zoo):
         "ale-py",
         "agentzoo",
     ]
-    assert rows["snake-v0"]["weights"] == ["dqn"] and sum(name.startswith("ALE/") for name in rows) > 100
+    assert rows["snake-v0"]["weights"] == ["dqn", "snake"] and sum(name.startswith("ALE/") for name in rows) > 100
     assert zoo("envs list").stdout.split() == list(rows)
     assert zoo("envs list 'cartpole*'").stdout.split() == ["CartPole-v0", "CartPole-v1"]
 
