@@ -132,6 +132,11 @@ def test_a_new_plugin_passes_its_own_tests_which_check_train_and_play(generated)
     assert "2 passed" in generated("pytest my-first -p no:cacheprovider").stdout
 
 
+def test_a_plugins_weights_play_without_a_warning(generated):
+    generated("agentzoo train --env my-first-v0 --agent my-first --steps 500 --out run")
+    assert not generated("agentzoo act --env my-first-v0 --agent my-first --weights run/best.npz").stderr
+
+
 def test_a_plugins_failure_is_reported_as_its_own(generated):
     source = Path("my-first/src/my_first/agent.py")
     source.write_text(source.read_text().replace("values = self.values(observation)", "values = np.zeros(-1)"))

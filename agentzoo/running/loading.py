@@ -123,6 +123,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
         agent = setup.kind(*spaces, seed=seed, **setup.settings | changes)
         agent.env_factory = setup.environment.make
         if setup.weights is not None:
+            agent.origin = Origin()  # unknown, unless the file says
             with _naming_the_argument(setup):
                 agent.load(setup.weights)
             agent.learning = False
