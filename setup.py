@@ -11,5 +11,5 @@ setup(
         "agentzoo_weights": "weights",
         **{name: f"plugins/{name}" for name in plugins if "." not in name},
     },
-    package_data={"agentzoo": ["py.typed", "registry/templates/**/*.jinja"], "agentzoo_weights": ["*.h5"]},
+    package_data={"agentzoo": ["py.typed", "*/templates/**/*.jinja"], "agentzoo_weights": ["*.h5", "*.json"]},
 )

@@ -1,6 +1,7 @@
 """Rules written once over a batch of games, and the two Gymnasium forms that they then have."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import gymnasium
@@ -9,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from agentzoo.errors import UsageError
+from agentzoo.kernels import uniform
 
 PLAYING, TERMINATED, TRUNCATED = range(3)
 ONLY_GAME = np.zeros(1, np.int64)
@@ -32,6 +34,10 @@ class Games:
     def seed(self, game: int, seed: int) -> None:
         self.streams[game] = int(seed) % (1 << 63), 0
 
+    def draw(self, game: int, options: Sequence[Any]) -> Any:
+        """One of the options, by that game's stream."""
+        return options[int(uniform(self.streams[game]) * len(options))]
+
     def restart(self, games: np.ndarray) -> None:
         """Begin new episodes. Their status is already PLAYING."""
         raise NotImplementedError
@@ -49,6 +55,10 @@ class Games:
 
     def metrics(self) -> dict[str, np.ndarray]:
         """Every game's end-of-episode figures."""
+        return {}
+
+    def infos(self) -> dict[str, np.ndarray]:
+        """What both forms add to each `info`, with a row for every game."""
         return {}
 
     def details(self, game: int) -> dict[str, Any]:
@@ -70,6 +80,16 @@ def require_number(name: str, value: Any, least: float, most: float, whole: bool
         raise UsageError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")
 
 
+def number_options(name: str, given: Any, least: float, most: float, whole: bool = False) -> list[float]:
+    """For an argument that is a number, or a list from which each episode draws one."""
+    options = list(given) if isinstance(given, list | tuple) else [given]
+    if not options:
+        raise UsageError(f"{name} needs at least one value.")
+    for value in options:
+        require_number(name, value, least, most, whole)
+    return options
+
+
 class _Form:
     rules: ClassVar[type[Games]]
     metadata: dict[str, Any]
@@ -86,6 +106,8 @@ class _Form:
         require_choice("render_mode", render_mode, (None, *self.metadata.get("render_modes", ())))
         self.games: Any = self.rules(count, **arguments)
         self.render_mode = render_mode
+        if self.metadata.get("team"):  # each member's return is a metric, and the arguments say who they are
+            self.metadata = {**self.metadata, "metrics": list(self.games.metrics())}
 
     def _restart(self, games: np.ndarray) -> None:
         self.games.status[games] = PLAYING
@@ -119,7 +141,7 @@ class SingleGame(_Form, gymnasium.Env[Any, Any]):
         return self.render_mode and self.games.render(0, self.render_mode)
 
     def _info(self) -> dict[str, Any]:
-        info: dict[str, Any] = self.games.details(0)
+        info: dict[str, Any] = self.games.details(0) | {name: rows[0] for name, rows in self.games.infos().items()}
         if (masks := self.games.masks()) is not None:
             info["action_mask"] = masks[0]
         if self.games.status[0] != PLAYING:
@@ -154,7 +176,7 @@ class BatchedGames(_Form, VectorEnv[Any, Any, Any]):
                 if own is not None:
                     self.games.seed(game, own)
         self._restart(chosen)
-        return self.games.observe(chosen), self._mask_info()
+        return self.games.observe(chosen), self._step_info()
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         games, rewards = self.games, np.zeros(self.num_envs)
@@ -167,7 +189,7 @@ class BatchedGames(_Form, VectorEnv[Any, Any, Any]):
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             self._restart(np.flatnonzero(~playing))
             changed = self._everyone
-        observations, info = games.observe(changed), self._mask_info()
+        observations, info = games.observe(changed), self._step_info()
         ended, truncated = games.status != PLAYING, games.status == TRUNCATED
         if ended.any():
             for name, values in games.metrics().items():
@@ -181,6 +203,7 @@ class BatchedGames(_Form, VectorEnv[Any, Any, Any]):
     def render(self) -> tuple[Any, ...]:
         return tuple(self.render_mode and self.games.render(game, self.render_mode) for game in range(self.num_envs))
 
-    def _mask_info(self) -> dict[str, Any]:
+    def _step_info(self) -> dict[str, Any]:
         masks = self.games.masks()
-        return {} if masks is None else {"action_mask": masks, "_action_mask": np.ones(self.num_envs, bool)}
+        info = self.games.infos() | ({} if masks is None else {"action_mask": masks})
+        return info | {f"_{name}": np.ones(self.num_envs, bool) for name in info}

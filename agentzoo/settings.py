@@ -5,7 +5,7 @@ import math
 import os
 import typing
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -17,6 +17,11 @@ Scope = Literal["stored", "structure", "user"]
 class Settings(msgspec.Struct, kw_only=True):
     """Base of an agent's settings. Declare each as `name: Annotated[type, setting("help")] = default`."""
 
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Checked settings, from Python values or the text of `--set`."""
+        return build(cls, values)
+
 
 def setting(help: str, scope: Scope = "stored", **limits: Any) -> msgspec.Meta:
     """Describe a setting. `limits` are msgspec's: ge, gt, le, lt and so on.
@@ -24,6 +29,10 @@ def setting(help: str, scope: Scope = "stored", **limits: Any) -> msgspec.Meta:
     A weights file restores `stored` settings, dictates `structure` settings, and never sets `user` ones.
     """
     return msgspec.Meta(description=help, extra={"scope": scope}, **limits)
+
+
+#: The type of a `device` setting, which `--device` sets.
+Device = Annotated[Literal["auto", "cpu", "gpu"], setting("cpu, gpu, or auto: a GPU if there is one.", "user")]
 
 
 class Field(NamedTuple):
@@ -48,6 +57,11 @@ def fields(kind: type[Settings]) -> dict[str, Field]:
 
 def names(kind: type[Settings], scope: Scope) -> set[str]:
     return {field.name for field in fields(kind).values() if field.scope == scope}
+
+
+def plain_defaults(kind: type[Settings]) -> dict[str, Any]:
+    declared = msgspec.structs.fields(kind)
+    return {field.name: field.default for field in declared if field.default is not msgspec.NODEFAULT}
 
 
 S = TypeVar("S", bound=Settings)

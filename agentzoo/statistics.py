@@ -1,11 +1,12 @@
 """The statistics file: a CSV row per step, and a JSON file beside it that says how to replay it."""
 
+import contextlib
 import csv
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import msgspec
 from gymnasium import Space, spaces
@@ -59,18 +60,15 @@ def read_actions(path: Path) -> list[list[float]]:
     if not path.is_file():
         raise UsageError(f"There is no statistics file {path}.")
     episodes: dict[float, dict[float, list[float]]] = {}
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            for line, cells in _rows(file, path):
-                try:
-                    [episode], [step], action = map(_numbers, cells)
-                except ValueError:
-                    found = ", ".join(map(repr, cells))
-                    raise ZooError(f"{path}, line {line}: episode, step and action are {found}, not numbers.") from None
-                if episodes.setdefault(episode, {}).setdefault(step, action) is not action:
-                    raise ZooError(f"{path}, line {line}: step {step:g} of episode {episode:g} appears twice.")
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise ZooError(f"{path} is not a UTF-8 CSV file: {error}") from error
+    with reading(path) as file:
+        for line, cells in _rows(file, path):
+            try:
+                [episode], [step], action = map(numbers, cells)
+            except ValueError:
+                found = ", ".join(map(repr, cells))
+                raise ZooError(f"{path}, line {line}: episode, step and action are {found}, not numbers.") from None
+            if episodes.setdefault(episode, {}).setdefault(step, action) is not action:
+                raise ZooError(f"{path}, line {line}: step {step:g} of episode {episode:g} appears twice.")
     if not episodes:
         raise ZooError(f"{path} holds no steps.")
     for episode, steps in episodes.items():
@@ -83,27 +81,48 @@ def read_actions(path: Path) -> list[list[float]]:
     ]
 
 
-def _rows(file: TextIO, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The episode, step and action cells of each row that has any, with its line number."""
-    wanted = COLUMNS[:3]
-    for header_line, text in zip(range(1, MAX_TITLE_ROWS + 2), file, strict=False):
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise ZooError(f"{path} is not a UTF-8 CSV file: {error}") from error
+    except ValueError as error:
+        raise ZooError(f"{path} has a cell that is not a number: {error}") from error
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def find_header(file: TextIO, path: Path, wanted: Sequence[str]) -> Header:
+    """Read past any title rows, up to and including the one that names those columns."""
+    for line, text in zip(range(1, MAX_TITLE_ROWS + 2), file, strict=False):
         delimiter = max(",;\t|", key=text.count)
-        header = [name.strip('" \t\r\n').lower() for name in text.split(delimiter)]
-        if set(wanted) <= set(header):
-            columns = [header.index(name) for name in wanted]
-            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-            for row in reader:
-                cells = [row[column].strip() if column < len(row) else "" for column in columns]
-                if any(cells):
-                    yield header_line + reader.line_num, cells
-            return
+        names = [name.strip('" \t\r\n').lower() for name in text.split(delimiter)]
+        if set(wanted) <= set(names):
+            return Header(line, delimiter, names)
     raise ZooError(f"{path} has no header row with the columns {', '.join(wanted)}.")
 
 
-def _numbers(cell: str) -> list[float]:
+def _rows(file: TextIO, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The episode, step and action cells of each row that has any, with its line number."""
+    header = find_header(file, path, COLUMNS[:3])
+    columns = [header.names.index(name) for name in COLUMNS[:3]]
+    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
+    for row in reader:
+        cells = [row[column].strip() if column < len(row) else "" for column in columns]
+        if any(cells):
+            yield header.line + reader.line_num, cells
+
+
+def numbers(cell: str) -> list[float]:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise ValueError("a thousands separator, or a decimal comma")
-    numbers = [float(part) for part in cell.replace(",", ".").split()]
-    if not numbers or not all(map(math.isfinite, numbers)):
+    found = [float(part) for part in cell.replace(",", ".").split()]
+    if not found or not all(map(math.isfinite, found)):
         raise ValueError(cell)
-    return numbers
+    return found

@@ -1,5 +1,9 @@
 """Environments small enough to have exact answers."""
 
+import os
+import signal
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -125,3 +129,54 @@ gymnasium.register(
     lambda: gymnasium.wrappers.TransformAction(Masked(), lambda a: a - 1, spaces.Discrete(4)),
     max_episode_steps=20,
 )
+
+
+class Dot(gymnasium.Env):
+    """A large colour picture with a dot on the left or the right. Naming its side pays 1, for three steps."""
+
+    def __init__(self, height=100):
+        self.observation_space, self.action_space = spaces.Box(0, 255, (height, 120, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.draw(), {}
+
+    def draw(self):
+        self.side, picture = int(self.np_random.integers(2)), np.full(self.observation_space.shape, 60, np.uint8)
+        picture[4:24, 20 + 60 * self.side : 40 + 60 * self.side] = 250, 200, 0
+        return picture
+
+    def step(self, action):
+        self.steps, reward = self.steps + 1, float(action == self.side)
+        return self.draw(), reward, self.steps == 3, False, {}
+
+
+class Mortal(Steady):
+    """Pays 1 a step, and loses one of its three lives at each."""
+
+    def reset(self, **arguments):
+        self.lives = 3
+        return super().reset(**arguments)[0], {"lives": self.lives}
+
+    def step(self, action):
+        self.lives -= 1
+        return np.ones(1, np.float32), 1.0, self.lives == 0, False, {"lives": self.lives}
+
+
+class Fragile(Counter):
+    """After 40 steps, while a file named `fuse` exists, it raises or kills its process, as that file says."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps > 40 and Path("fuse").exists():
+            if Path("fuse").read_text() == "raise":
+                raise RuntimeError("the simulator broke")
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().step(action)
+
+
+for _kind in (Dot, Mortal, Fragile):
+    gymnasium.register(f"test/{_kind.__name__}-v0", _kind)

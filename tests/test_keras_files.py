@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 import agentzoo
 from agentzoo.learning import backend
+from agentzoo.learning.backend.tensorflow import tf
 from agentzoo.learning.keras_models import copy_to_keras, to_keras
 from agentzoo.models import load_network, write_model
 from agentzoo.running.trial import clearly_better
@@ -50,7 +51,7 @@ def test_random_whole_models_give_the_same_outputs_and_survive_export(keras, see
     model, inputs = random_model(keras, seed)
     # On many CPUs, only XLA can run Keras 2's channels-first layers.
     needs_xla = keras is not backend.keras and "channels_first" in model.to_json()
-    expected = (backend.tf.function(model, jit_compile=True) if needs_xla else model)(inputs)
+    expected = (tf.function(model, jit_compile=True) if needs_xla else model)(inputs)
     for path in ("model.h5", "model.keras"):
         model.save(path)
         close(load_network(path)(inputs), expected)

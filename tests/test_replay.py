@@ -28,14 +28,15 @@ def test_samples_equal_those_of_a_naive_buffer(lanes, rows, history, n_step, ste
             rng.random(lanes),
             rng.random((lanes, 2)) < 0.5,
         )
-        terminated, truncated = rng.random((2, lanes)) < 0.15
+        over, truncated, lost_life = rng.random((3, lanes)) < 0.15
+        terminated = over | lost_life
         actions, seen = t * lanes + np.arange(lanes), acting.push(frames, fresh=fresh).copy()
         replay.add(frames, actions, rewards, following, terminated, fresh, legal)
         for lane in range(lanes):
             episodes[lane] = [] if fresh[lane] else episodes[lane]
             naive[actions[lane]] = (episodes[lane], len(episodes[lane]), seen[lane])
             episodes[lane].append((frames[lane], rewards[lane], following[lane], terminated[lane], legal[lane]))
-        fresh = terminated | truncated
+        fresh = over | truncated
         frames = np.where(fresh[:, None], rng.random((lanes, 1), np.float32), following)
         if t == steps // 2:
             replay, state = make(), replay.get_state()
@@ -47,6 +48,7 @@ def test_samples_equal_those_of_a_naive_buffer(lanes, rows, history, n_step, ste
     for row in np.unique(batch.actions, return_index=True)[1]:
         episode, start, seen = naive[batch.actions[row]]
         taken = episode[start : start + n_step]
+        taken = taken[: next((k + 1 for k, step in enumerate(taken) if step[3]), n_step)]
         film = np.array([episode[0][0]] * history + [step[2] for step in episode])
         np.testing.assert_array_equal(batch.inputs[row].ravel(), film[start : start + history].ravel())
         np.testing.assert_array_equal(batch.inputs[row], seen)
@@ -75,6 +77,17 @@ def test_full_importance_weights_undo_the_priorities():
     batch = replay.gather(replay.draw(100_000, rng), GAMMA, correction=1.0)
     np.testing.assert_allclose(np.bincount(batch.actions) / 100_000, np.array([1, 2, 4, 8]) / 15, atol=0.01)
     np.testing.assert_allclose(np.bincount(batch.actions, batch.weights) / 100_000, 0.25, atol=0.01)
+
+
+def test_errors_that_come_late_never_revive_an_entry_that_has_left():
+    rng, replay, frame = np.random.default_rng(0), Replay(4, (1,), np.float32, priority_exponent=1.0), np.zeros((1, 1))
+    for action in range(6):
+        if action == 4:
+            drawn = replay.draw(50, rng)
+        replay.add(frame, action, 0, frame, False, np.zeros(1, bool))
+    replay.prioritise(drawn, np.full(50, 5.0), drawn_at=4)
+    counts = np.bincount(replay.gather(replay.draw(12_000, rng), GAMMA).actions)
+    np.testing.assert_allclose(counts / 1000, [0, 0, 5, 5, 1, 1], atol=0.2)
 
 
 def test_q_lambda_returns_by_hand():

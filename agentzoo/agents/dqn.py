@@ -17,6 +17,7 @@ class DQNAgent(QAgent):
 
     Settings = DQNSettings
     image_defaults = {"hidden": (256,), "batch_size": 32, "updates": 16, "learning_rate": 3e-4, "target_every": 512}
+    image_defaults |= {"overlap": True}
     _checkpointed = (*QAgent._checkpointed, "_target_clock")
 
     def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
@@ -57,7 +58,7 @@ class DQNAgent(QAgent):
 
     def _learn_from_replay(self, updates: int, size: int, clock: int, counted: int | None = None) -> float:
         settings, memory = self.settings, self.memory
-        indices = memory.draw(updates * size, self.rng)
+        indices, drawn_at = memory.draw(updates * size, self.rng), memory.added
         correction = linear(settings.priority_correction, 1.0, self.progress)
         batch = memory.gather(indices, settings.gamma, settings.n_step, correction)
         if counted is not None and counted < size:
@@ -67,7 +68,7 @@ class DQNAgent(QAgent):
         due = clock // settings.target_every - self._target_clock // settings.target_every
         self._target_clock = clock
         outcome = self.update(batch, updates, blend=1 - (1 - settings.tau) ** due)
-        memory.prioritise(indices, outcome.errors)
+        memory.prioritise(indices, outcome.errors, drawn_at)
         return outcome.loss
 
 

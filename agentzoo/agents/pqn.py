@@ -15,14 +15,15 @@ class PQNAgent(QAgent):
 
     Settings = PQNSettings
     defaults = {"layer_norm": True, "num_envs": 16, "train_every": 512, "learning_rate_final": 1e-4}
-    image_defaults = {"hidden": (256,), "epochs": 2, "learning_rate": 2.5e-4}
+    image_defaults = {"hidden": (256,), "epochs": 2, "learning_rate": 2.5e-4, "overlap": True}
 
     def replay(self, batch_size: int | None = None) -> float | None:
         """Learn from the rollout if `train_every` new steps are in, and return the loss; else None."""
         return self._update_if_due()
 
     def _capacity(self, lanes: int) -> int:
-        return math.ceil(self.settings.train_every / self.settings.action_repeat / lanes) * lanes
+        environments = min(lanes, self.settings.num_envs)  # a team has several lanes in each
+        return math.ceil(self.settings.train_every / self.settings.action_repeat / environments) * lanes
 
     def _rows_per_round(self) -> int:
         return int(self._capacity(self.settings.num_envs) * self.settings.epochs)
@@ -35,10 +36,8 @@ class PQNAgent(QAgent):
         indices = memory.in_order()
         rollout = memory.gather(indices, settings.gamma)
         assert rollout.next_inputs is not None
-        next_q = self.network(rollout.next_inputs)
-        if rollout.next_legal is not None:
-            next_q = np.where(rollout.next_legal | ~rollout.next_legal.any(1, keepdims=True), next_q, -np.inf)
-        columns = (rollout.returns, rollout.discounts, next_q.max(axis=1), memory.last[indices])
+        next_q = self.network(rollout.next_inputs) if settings.noisy else self.learner.explore(rollout.next_inputs)
+        columns = (rollout.returns, rollout.discounts, rollout.best_of(next_q), memory.last[indices])
         rewards, discounts, next_values, last = (column.reshape(-1, memory.lanes) for column in columns)
         returns = q_lambda_returns(rewards, discounts, next_values, last, settings.q_lambda).ravel()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from agentzoo.models.network import Network
 
 if TYPE_CHECKING:
     from agentzoo.learning.learner import Learner, Outcome
+    from agentzoo.running.collecting import Collector
     from agentzoo.running.run import Run
 
 #: Past its horizon, a run that goes on keeps at least this share of its first learning rate.
 OVERTIME_RATE = 0.1
+LIVES = "lives"
 
 
 class QAgent(QPlayer):
@@ -35,8 +38,11 @@ class QAgent(QPlayer):
         self._learner: Learner | None = None
         self._scale: RunningScale | None = None
         self._lanes_history = History(self.settings.history)
+        self._precision: str | None = None  # what `auto` came to, which a resumed run keeps
         self._rounds = 0
         self._figures: dict[str, float] = {}
+        self._meanwhile: Callable[[], None] | None = None
+        self._latest: tuple[Any, Any] = (None, None)
 
     def _capacity(self, lanes: int) -> int:
         raise NotImplementedError
@@ -132,23 +138,54 @@ class QAgent(QPlayer):
     def learn(self, run: Run) -> None:
         with run.untimed():
             import agentzoo.learning.learner  # noqa: F401
-        settings, encoder = self.settings, self._encoder
-        envs = run.environments(settings.num_envs)
+        settings = self.settings
+        envs = self.environments(run)
         if self._memory is None or self._memory.lanes != envs.size:
             self._memory = self._new_memory(envs.size)
-        while run.keep_going():
-            self.progress = run.progress
-            frames, fresh = encoder.batch(envs.observations), envs.fresh
-            at_random = self._warming_up() and not self._from_weights
-            inputs = self._lanes_history.push(frames, fresh=fresh)
-            choices = self._choose(inputs, self._legal(frames, envs.masks), 1.0 if at_random else None)
-            step = envs.step(self._actions.actions(choices), settings.action_repeat)
-            next_frames = encoder.batch(step.observations)
-            legal = self._legal(next_frames, step.masks)
-            self._memory.add(frames, choices, self._shaped(step.rewards), next_frames, step.terminated, fresh, legal)
+
+        def collect() -> None:
+            run.log(epsilon=self._collect(envs))
             self.steps = run.steps
-            self._update_if_due()
-            run.log(epsilon=1.0 if at_random else self.epsilon, **self._figures)
+
+        def collect_a_round() -> None:
+            while not self._round_is_due() and run.steps < (run.plan.budget.steps or math.inf):
+                collect()
+
+        self._meanwhile = collect_a_round if settings.overlap else None
+        try:
+            while run.keep_going():
+                self.progress = run.progress
+                if not (settings.overlap and self._round_is_due()):
+                    collect()
+                if settings.overlap:
+                    self._round_if_due()
+                else:
+                    self._update_if_due()
+                run.log(**self._figures)
+        finally:
+            self._meanwhile = None
+
+    def environments(self, run: Run) -> Collector:
+        """What `learn` steps. A subclass with `network_spaces` of its own wraps them."""
+        return run.environments(self.settings.num_envs)
+
+    def _collect(self, envs: Collector) -> float:
+        """One step of every environment, into the memory. Returns the ε that it took."""
+        settings, encoder = self.settings, self._encoder
+        seen, encoded = self._latest
+        frames, fresh = encoded if seen is envs.observations else encoder.batch(envs.observations), envs.fresh
+        epsilon = 1.0 if self._warming_up() and not self._from_weights else self.epsilon
+        choices = self._choose(self._lanes_history.push(frames, fresh=fresh), self._legal(frames, envs.masks), epsilon)
+        lives = envs.info(LIVES) if settings.life_loss else 0
+        step = envs.step(self._actions.actions(choices), settings.action_repeat)
+        next_frames = encoder.batch(step.observations)
+        self._latest = (step.observations, next_frames)  # resizing pictures is too dear to do twice
+        terminated = (
+            step.terminated | (envs.info(LIVES) < lives) & ~envs.fresh if settings.life_loss else step.terminated
+        )
+        legal = self._legal(next_frames, step.masks)
+        self.memory.add(frames, choices, self._shaped(step.rewards), next_frames, terminated, fresh, legal)
+        return epsilon
 
     def _shaped(self, rewards: Any) -> Any:
         settings = self.settings
@@ -163,25 +200,34 @@ class QAgent(QPlayer):
 
     def _update_if_due(self) -> float | None:
         loss = None
-        while self._rounds < self.steps // self.settings.train_every:
-            self._rounds += 1
-            if len(self.memory) and not self._warming_up():
-                loss = self._round()
+        while self._round_is_due():
+            loss = self._round_if_due()
         return loss
+
+    def _round_is_due(self) -> bool:
+        return bool(self._rounds < self.steps // self.settings.train_every)
+
+    def _round_if_due(self) -> float | None:
+        if not self._round_is_due():
+            return None
+        self._rounds += 1
+        return self._round() if len(self.memory) and not self._warming_up() else None
 
     def update(self, batch: Batch, updates: int, blend: float = 0.0) -> Outcome:
         """Learn from a batch in `updates` equal parts. A subclass may change the batch first, or bring its own."""
-        learner, settings = self.learner, self.settings
+        learner = self.learner
         if self._scale is not None:
             self._scale.update(batch.inputs)
-        rate = settings.learning_rate
-        if settings.learning_rate_final is not None:
-            overtime = max(settings.learning_rate_final, OVERTIME_RATE * rate)
-            rate = linear(rate, settings.learning_rate_final, self.progress) if self.progress <= 1 else overtime
-        outcome = learner.update(batch, updates, rate, blend, self.rng)
+        outcome = learner.update(batch, updates, self._learning_rate(), blend, self.rng, self._meanwhile)
         self.updates += updates
         self._figures = {"loss": outcome.loss, "mean_q": outcome.mean_q}
         return outcome
+
+    def _learning_rate(self) -> float:
+        first, final = self.settings.learning_rate, self.settings.learning_rate_final
+        if final is None:
+            return float(first)
+        return linear(first, final, self.progress) if self.progress <= 1 else float(max(final, OVERTIME_RATE * first))
 
     @property
     def learner(self) -> Learner:
@@ -191,11 +237,17 @@ class QAgent(QPlayer):
 
             settings = self.settings
             rule = Rule(getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy)
+            rule.device, rule.precision = settings.device, self._precision or settings.precision
             self._learner = Learner(network, rule, settings.batch_size)
         return self._learner
 
-    def _acting_network(self) -> Network:
-        return self.learner.explorer if self.settings.noisy and self.learning else self.network
+    def _acting_values(self, inputs: np.ndarray) -> np.ndarray:
+        network = self.network
+        return (
+            self.learner.explore(inputs)
+            if self.learning and (self._learner or self.settings.noisy)
+            else network(inputs)
+        )
 
     def new_network(self) -> Network:
         network = super().new_network()
@@ -213,16 +265,17 @@ class QAgent(QPlayer):
         self._learner = self._scale = None
 
     def load(self, path: PathLike) -> None:
-        before = (self.settings.history, self.settings.actions)
+        before = (self.settings.history, self.settings.actions, self._encoder.shape)
         super().load(path)
         self._rounds, self._lanes_history = 0, History(self.settings.history)
-        if before != (self.settings.history, self.settings.actions):
+        if before != (self.settings.history, self.settings.actions, self._encoder.shape):
             self._memory = None
 
     def get_state(self) -> dict[str, Any]:
         return {
             "network": writing.to_state(self.network),
             "learner": self._learner and self._learner.get_state(),
+            "precision": self._learner and self._learner.precision,
             "scale": self._scale and self._scale.state,
             "memory": None if self._memory is None else self._memory.get_state(),
             "history": self._lanes_history.frames,
@@ -235,6 +288,7 @@ class QAgent(QPlayer):
         self._adopt(writing.from_state(state["network"]))
         for name in self._checkpointed:
             setattr(self, name, state["counts"][name])
+        self._precision = state.get("precision")
         if state["learner"] is not None:
             self.learner.set_state(state["learner"])
         if state["scale"] is not None:

@@ -12,7 +12,7 @@ from gymnasium import Space
 from agentzoo import settings as settings_module
 from agentzoo.agent import Agent, Origin
 from agentzoo.agents.q_settings import QSettings
-from agentzoo.errors import UsageError
+from agentzoo.errors import UsageError, WeightsError
 from agentzoo.files import PathLike
 from agentzoo.learning.history import History
 from agentzoo.learning.networks import Architecture, add_head, build_network
@@ -22,6 +22,7 @@ from agentzoo.models.encoding import Encoder
 from agentzoo.models.feeding import fit_input, fit_output
 from agentzoo.models.hints import Hints, Reading
 from agentzoo.models.network import Network
+from agentzoo.models.screens import STANDARD_HISTORY, STANDARD_SIDE, make_encoder, picture_sides
 from agentzoo.models.writing import write_model
 from agentzoo.spaces import (
     MAX_JOINT_ACTIONS,
@@ -46,10 +47,13 @@ class QPlayer(Agent):
         if reason := self.misfit(self.observation_space, self.action_space):
             raise UsageError(f"{type(self).__name__} {reason}.")
         self._given = set(settings)
-        self._encoder = Encoder(self.observation_space)
-        if self._encoder.channel_axis is not None:
-            self.settings = settings_module.build(self.Settings, self.defaults | self.image_defaults | settings)
-        self._actions = ActionIndex(self.action_space, self.settings.actions)
+        self._seen, self._choices = self.network_spaces()
+        plain = Encoder(self._seen)
+        if plain.channel_axis is not None:
+            usual = self.defaults | self.image_defaults | self._picture_defaults(plain)
+            self.settings = settings_module.build(self.Settings, usual | settings)
+        self._encoder = make_encoder(self._seen, self.settings.screen_size, self.settings.grayscale)
+        self._actions = ActionIndex(self._choices, self.settings.actions)
         #: Environment steps learned from, and how far along the schedules that is.
         self.steps, self.progress = 0, 0.0
         self._network: Network | None = None
@@ -57,6 +61,17 @@ class QPlayer(Agent):
         self._keras_model: Any = None
         self._model_is_lent = False
         self.reset()
+
+    def network_spaces(self) -> tuple[Space[Any], Space[Any]]:
+        """What the network sees and chooses among, for a subclass that stands between it and the environment."""
+        return self.observation_space, self.action_space
+
+    def _picture_defaults(self, plain: Encoder) -> dict[str, Any]:
+        """A user's own network is fed what the environment gives."""
+        sides = picture_sides(plain)
+        if sides is None or self._own_model is not None or self.settings.network is not None:
+            return {}
+        return {"history": STANDARD_HISTORY, "screen_size": STANDARD_SIDE if max(sides) > STANDARD_SIDE else None}
 
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
@@ -88,7 +103,8 @@ class QPlayer(Agent):
     def plays_in_batches(self) -> bool:
         """Only greedy play: an episode's random draws must not depend on which others run beside it."""
         greedy = self.evaluating or (self.epsilon == 0 and self.settings.policy != "boltzmann")
-        return greedy and not self.learning and type(self).act is QPlayer.act
+        nearest = next(kind for kind in type(self).__mro__ if "act" in vars(kind))
+        return greedy and not self.learning and "act_batch" in vars(nearest)
 
     def reset(self) -> None:
         self._recent = History(self.settings.history)
@@ -133,7 +149,7 @@ class QPlayer(Agent):
         if epsilon >= 1:
             scores = self.rng.random(shape)
         else:
-            scores = self._acting_network()(inputs)
+            scores = self._acting_values(inputs)
             if self.settings.policy == "boltzmann" and not self.evaluating:
                 scores = scores / self.settings.temperature + self.rng.gumbel(size=shape)
             if epsilon > 0 and len(exploring := (self.rng.random(len(inputs)) < epsilon).nonzero()[0]):
@@ -143,8 +159,8 @@ class QPlayer(Agent):
             scores = np.where(legal, scores, -np.inf)
         return scores.argmax(axis=1)
 
-    def _acting_network(self) -> Network:
-        return self.network
+    def _acting_values(self, inputs: np.ndarray) -> np.ndarray:
+        return self.network(inputs)
 
     @property
     def network(self) -> Network:
@@ -185,7 +201,7 @@ class QPlayer(Agent):
         known = {field.name for field in dataclasses.fields(Architecture)} & set(self.Settings.__struct_fields__)
         design = Architecture(**{name: getattr(self.settings, name) for name in known})
         if self._own_model is None and self.settings.network is None:
-            return build_network(self._encoder, self._actions.n, design, self.rng)
+            return self.build_network(design)
         hints = Hints(self._encoder.shape, history=design.history, input_scale=self.settings.input_scale)
         if self._own_model is None:
             network, reading = opening.open_network(self.settings.network, self._encoder, hints)
@@ -201,6 +217,9 @@ class QPlayer(Agent):
         if network.output_shape != (self._actions.n,) or design.dueling or design.quantiles > 1:
             add_head(network, self._actions.n, design, self.rng)
         return network
+
+    def build_network(self, design: Architecture) -> Network:
+        return build_network(self._encoder, self._actions.n, design, self.rng)
 
     def save(self, path: PathLike) -> None:
         write_model(path, self.network, self.description(self.steps))
@@ -221,10 +240,10 @@ class QPlayer(Agent):
         changes = {name: value for name, value in origin.settings.items() if name in taken}
         with opening.blaming(path):
             settings = settings_module.build(self.Settings, msgspec.structs.asdict(self.settings) | changes)
-        actions = ActionIndex(self.action_space, settings.actions)
-        stated = {name: getattr(settings, name) for name in self._given & Hints.__dataclass_fields__.keys()}
-        hints = Hints(self._encoder.shape, actions.n, self._architecture(), **stated)
-        network, reading = opening.open_network(path, self._encoder, hints)
+        actions = ActionIndex(self._choices, settings.actions)
+        is_stated = "screen_size" in self._given | changes.keys()
+        sides = [settings.screen_size] if is_stated else list(dict.fromkeys([None, settings.screen_size]))
+        encoder, network, reading = self._open(path, settings, actions.n, sides)
 
         settings.history = reading.history
         for name in sorted(self._given & changes.keys()):
@@ -233,11 +252,32 @@ class QPlayer(Agent):
         for note in reading.notes:
             log.warning("%s: %s.", path, note)
         self.second_guess = {"activation": "tanh"} if reading.guessed_activation else {}
-        self.settings, self._actions, self.origin = settings, actions, origin
+        self.settings, self._encoder, self._actions, self.origin = settings, encoder, actions, origin
         self.steps, self.updates, self.progress = 0, 0, 0.0
         self._from_weights, self.learning = True, False
         self._adopt(network)
         self.reset()
+
+    def _open(
+        self, path: PathLike, settings: Any, actions: int, sides: list[int | None]
+    ) -> tuple[Encoder, Network, Reading]:
+        """The file's network, fed pictures of the first of those sides that fits it."""
+        stated = {name: getattr(settings, name) for name in self._given & Hints.__dataclass_fields__.keys()}
+        failures = []
+        for side in sides:
+            encoder = make_encoder(self._seen, side, settings.grayscale)
+            try:
+                network, reading = opening.open_network(
+                    path, encoder, Hints(encoder.shape, actions, self._architecture(), **stated)
+                )
+            except WeightsError as error:
+                failures.append(error)
+                continue
+            if failures:
+                reading.notes.append(f"pictures are resized to {' × '.join(map(str, encoder.shape))}, which fits it")
+            settings.screen_size = side
+            return encoder, network, reading
+        raise failures[0]
 
     def _architecture(self) -> Any:
         """The configuration of the model to load weights into, if the user gave one."""

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from agentzoo.models.activations import ACTIVATIONS
 from agentzoo.models.feeding import MAX_HISTORY
-from agentzoo.settings import Settings, setting
+from agentzoo.settings import Device, Settings, setting
 
 if TYPE_CHECKING:
     ActivationName = str
@@ -29,12 +29,29 @@ class QSettings(Settings, kw_only=True):
     history: Annotated[
         int, setting("How many of the latest observations the network sees.", "structure", ge=1, le=MAX_HISTORY)
     ] = 1
+    convolutions: Annotated[
+        tuple[Count, ...], setting("Filters, kernel size and stride of each convolution, end to end.", "structure")
+    ] = ()
     actions: Annotated[
         tuple[int, ...], setting("The action that each output means; by default all, in order.", "structure")
     ] = ()
     network: Annotated[
         str | None, setting("A Keras model file (in Python, a model) to use as the network.", "user")
     ] = None
+
+    # Pictures
+    screen_size: Annotated[
+        Annotated[int, Meta(ge=16, le=512)] | None,
+        setting("Pictures are resized to a square of this side; none leaves them as they are.", "structure"),
+    ] = None
+    grayscale: Annotated[bool, setting("With screen_size: pictures are turned grey.", "structure")] = True
+    frame_skip: Annotated[int, setting("Atari: frames of the emulator in one step.", "structure", ge=1, le=100)] = 4
+    max_pool: Annotated[bool, setting("Atari: see the brighter of a step's last two frames.", "structure")] = True
+    noop_max: Annotated[
+        int, setting("Atari: a game starts with up to this many idle frames.", "structure", ge=0, le=1000)
+    ] = 30
+    fire_reset: Annotated[bool, setting("Atari: then FIRE is pressed, if the game has it.", "structure")] = True
+    life_loss: Annotated[bool, setting("In training, a fall in info['lives'] ends the return.")] = False
 
     # Acting
     policy: Annotated[
@@ -71,6 +88,14 @@ class QSettings(Settings, kw_only=True):
     horizon: Annotated[
         int, setting("Steps that the schedules span outside `train`, which uses its own budget.", ge=1)
     ] = 25_000
+
+    # Speed
+    overlap: Annotated[bool, setting("Step the environments during a round, with the weights from before it.")] = False
+    device: Device = "auto"
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"],
+        setting("float32, bfloat16, or auto: bfloat16 for convolutions on a CPU where it is faster.", "user"),
+    ] = "auto"
 
     # What a weights-only file leaves out
     strides: Annotated[tuple[Count, ...], setting("Weights-only files: each convolution's stride.", "user")] = ()
@@ -110,3 +135,21 @@ class DQNSettings(QSettings, kw_only=True):
 class PQNSettings(QSettings, kw_only=True):
     q_lambda: Annotated[Share, setting("λ: 0 bootstraps after one step, 1 after the whole rollout.")] = 0.65
     epochs: Annotated[int, setting("Passes over each rollout of train_every steps.", ge=1, le=1000)] = 4
+
+
+class AsyncQSettings(QSettings, kw_only=True):
+    actors: Annotated[
+        Annotated[int, Meta(ge=1, le=256)] | None,
+        setting("Processes, each with num_envs environments; by default one for each core, up to 8.", "user"),
+    ] = None
+    rollout: Annotated[
+        int, setting("An actor's decisions between its updates, in place of train_every.", ge=1, le=1000)
+    ] = 5
+    n_step: Annotated[int, setting("Steps of real reward, up to the rollout's end; 1 is one-step.", ge=1, le=1000)] = 5
+    target_every: Annotated[int, setting("Steps of all actors between copies to the target network.", ge=1)] = 200
+    actor_epsilons: Annotated[tuple[Share, ...], setting("Each actor's final ε is drawn from these.")] = (
+        0.1,
+        0.01,
+        0.5,
+    )
+    actor_odds: Annotated[tuple[Share, ...], setting("The chance of each of those.")] = (0.4, 0.3, 0.3)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from agentzoo.cli import act, agents, envs, play, plugins, train, weights
+from agentzoo.cli import act, agents, compare, envs, play, plugins, report, sweep, train, weights
 from agentzoo.cli.options import DEBUG, debug_option
 from agentzoo.errors import ZooError, describe
 from agentzoo.registry.plugins import blamed_for
@@ -73,5 +73,5 @@ def main() -> None:
     atexit.register(gc.freeze)  # spares the exit a walk through TensorFlow's and Numba's objects
 
 
-for _command in (act.act, train.train, play.play, envs.envs, agents.agents, plugins.plugins, weights.weights):
-    main.add_command(_command)
+for _module in (act, train, play, compare, report, sweep, envs, agents, plugins, weights):
+    main.add_command(getattr(_module, _module.__name__.rpartition(".")[2]))

@@ -5,16 +5,15 @@ import click
 
 import agentzoo
 from agentzoo.cli import options
-from agentzoo.cli.options import figure
-from agentzoo.viewing.terminal import print_table, progress_bar
+from agentzoo.viewing.terminal import figure, print_table, progress_bar
 
 DEFAULT_PLACE = "\0"
 
 
 @click.command()
-@click.option("--env", required=True, metavar="ID", help="An id, module:Id, or a file that `envs gen` wrote.")
-@click.option("--agent", required=True, metavar="NAME", help="An agent or action strategy.")
-@click.option("--weights", metavar="FILE", help="A model file.  [default: the shipped one]")
+@options.env_option(required=True)
+@options.agent_option(required=True, help="An agent or action strategy.")
+@click.option("--weights", type=click.Path(), metavar="FILE", help="A model file.  [default: the shipped one]")
 @click.option("--episodes", type=click.IntRange(1), metavar="N", help="How many to play.  [default: 1]")
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Cut each episode after N steps.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Episode i gets seed S + i.  [default: 0]")
@@ -27,7 +26,10 @@ DEFAULT_PLACE = "\0"
     help="Write a CSV row for each step, by default under data/stats.",
 )
 @click.option("--render", is_flag=True, help="Watch: boards in the terminal, the rest in a window.")
-@click.option("--picture", metavar="FILE", help="Save the last episode's final frame or chart as a PNG.")
+@click.option(
+    "--picture", type=click.Path(), metavar="FILE", help="Save the last episode's final frame or chart as a PNG."
+)
+@click.option("--video", type=click.Path(), metavar="FILE", help="Film every episode, as a .gif or an .mp4.")
 @options.settings_option
 @options.env_args_option
 @options.force_option
@@ -57,6 +59,7 @@ def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
         **{name: figure(value) for name, value in result.metrics.items()},
         **options.report_rows(result.report),
         "picture": arguments["picture"],
+        "video": arguments["video"],
         "statistics": result.stats,
         "learned": result.learned,
     }

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from agentzoo import settings
-from agentzoo.cli import options
+from agentzoo.cli import completion, options
 from agentzoo.registry import presets
 from agentzoo.registry.agents import agent_class, agent_entries, install_command
 from agentzoo.viewing.terminal import print_table, printable
@@ -42,7 +42,7 @@ def list_agents(as_json: bool) -> None:
 
 
 @agents.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.agents)
 @options.output_options
 def show(name: str, as_json: bool) -> None:
     """Show an agent's settings, with their defaults and help."""

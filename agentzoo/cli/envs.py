@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from agentzoo.cli import options
+from agentzoo.cli import completion, options
 from agentzoo.errors import unknown
 from agentzoo.registry import environments, presets
 from agentzoo.registry.agents import fitting_agents
@@ -38,7 +38,7 @@ def list_envs(pattern: str | None, as_json: bool) -> None:
 
 
 @envs.command()
-@click.argument("env", metavar="ID")
+@click.argument("env", metavar="ID", shell_complete=completion.environments)
 @options.env_args_option
 @options.output_options
 def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
@@ -60,7 +60,7 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
         "arguments": defaults | environment.spec.kwargs | environment.all_args,
         "time_limit": environment.time_limit,
         "step_cap": environment.step_cap,
-        "metrics": list(environment.metadata.get("metrics", ())),
+        "metrics": environment.metrics,
         "agents": fitting_agents(*spaces) if spaces else [],
         "weights": _agents_with_weights()[environment.id],
         "rules": inspect.cleandoc(rules or ""),
@@ -87,7 +87,13 @@ def show(env: str, env_args: dict[str, Any], as_json: bool) -> None:
 
 @envs.command()
 @click.argument("name")
-@click.option("--from", "base", metavar="ID", help="Wrap this environment instead of starting afresh.")
+@click.option(
+    "--from",
+    "base",
+    metavar="ID",
+    shell_complete=completion.environments,
+    help="Wrap this environment instead of starting afresh.",
+)
 @options.force_option
 @options.output_options
 def gen(name: str, base: str | None, force: bool, as_json: bool) -> None:

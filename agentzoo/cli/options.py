@@ -9,7 +9,8 @@ from typing import Any
 import click
 import msgspec
 
-from agentzoo.viewing.terminal import print_table
+from agentzoo.cli import completion
+from agentzoo.viewing.terminal import figure, print_table
 
 DEBUG = "agentzoo.debug"
 
@@ -38,13 +39,24 @@ def _note_debug(ctx: click.Context, parameter: click.Parameter, given: bool) -> 
     ctx.meta[DEBUG] = given or ctx.meta.get(DEBUG, False)
 
 
+def pairs_option(flag: str, metavar: str, help: str, *name: str) -> Any:
+    shown: dict[str, Any] = {"metavar": metavar, "help": help, "shell_complete": completion.settings}
+    return click.option(flag, *name, multiple=True, callback=_pairs, **shown)
+
+
+def env_option(required: bool = False, help: str = "An id, module:Id, or a file that `envs gen` wrote.") -> Any:
+    return click.option("--env", required=required, metavar="ID", help=help, shell_complete=completion.environments)
+
+
+def agent_option(help: str, required: bool = False) -> Any:
+    return click.option("--agent", required=required, metavar="NAME", help=help, shell_complete=completion.agents)
+
+
 debug_option = click.option(
     "--debug", is_flag=True, expose_value=False, callback=_note_debug, help="Show the traceback of an error."
 )
 force_option = click.option("--force", is_flag=True, help="Overwrite what is already there.")
-settings_option = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="An agent's setting; repeats."
-)
+settings_option = pairs_option("--set", "KEY=VALUE", "An agent's setting; repeats.", "settings")
 env_args_option = click.option(
     "--env-arg",
     "env_args",
@@ -88,9 +100,9 @@ def report_rows(report: dict[str, Any]) -> dict[str, str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(value)
+        return ", ".join(_cell(item) or "none" for item in value)
     return "" if value is None else figure(value) if isinstance(value, float) else str(value)
 
 
-def figure(value: float | None) -> str:
-    return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+def span(ends: tuple[float, float] | None) -> str:
+    return "" if ends is None else f"{figure(ends[0])} to {figure(ends[1])}"

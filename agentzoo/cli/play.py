@@ -6,9 +6,11 @@ from agentzoo.cli import options
 
 
 @click.command()
-@click.option("--env", required=True, metavar="ID", help="An id, module:Id, or a file that `envs gen` wrote.")
-@click.option("--agent", metavar="NAME", help="In a game for two, the agent to face.  [default: the game's own]")
-@click.option("--weights", metavar="FILE", help="That agent's model file.  [default: the shipped one]")
+@options.env_option(required=True)
+@options.agent_option(help="In a game for two, the agent to face.  [default: the game's own]")
+@click.option(
+    "--weights", type=click.Path(), metavar="FILE", help="That agent's model file.  [default: the shipped one]"
+)
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="[default: a new one each time]")
 @click.option(
     "--fps", type=click.FloatRange(0.1, 1000), metavar="N", help="Steps a second, in a game against the clock."

@@ -8,8 +8,7 @@ import click
 
 import agentzoo
 from agentzoo.cli import options
-from agentzoo.cli.options import figure
-from agentzoo.viewing.terminal import print_table, progress_bar
+from agentzoo.viewing.terminal import figure, print_table, progress_bar
 
 if TYPE_CHECKING:
     from agentzoo.running.run import Run
@@ -19,22 +18,25 @@ LINE_SECONDS = 5
 
 
 @click.command()
-@click.option("--env", metavar="ID", help="An id, module:Id, or a file that `envs gen` wrote.")
-@click.option("--agent", metavar="NAME", help="An agent that learns.")
+@options.env_option()
+@options.agent_option(help="An agent that learns.")
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop after N environment steps in all.")
 @click.option("--time", metavar="90s|5m|2h", help="Stop after this much training in all.")
 @click.option("--target", type=float, metavar="SCORE", help="Stop once 100 fresh episodes average this.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="[default: 0]")
-@click.option("--weights", metavar="FILE", help="Start from this model file.")
-@click.option("--config", metavar="FILE", help="Take settings from a TOML file.")
-@click.option("--out", metavar="DIR", help="The run's folder.  [default: a new one under data/runs]")
-@click.option("--resume", metavar="DIR", help="Carry on the run in this folder.")
+@click.option("--weights", type=click.Path(), metavar="FILE", help="Start from this model file.")
+@click.option("--config", type=click.Path(), metavar="FILE", help="Take settings from a TOML file.")
+@click.option("--out", type=click.Path(), metavar="DIR", help="The run's folder.  [default: a new one under data/runs]")
+@click.option("--resume", type=click.Path(), metavar="DIR", help="Carry on the run in this folder.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), help="[default: auto, a GPU if there is one]")
 @options.settings_option
 @options.env_args_option
 @options.force_option
 @options.output_options
-def train(as_json: bool, **arguments: Any) -> None:
+def train(as_json: bool, device: str | None, **arguments: Any) -> None:
     """Train an agent, keeping its best model, logs and a checkpoint."""
+    if device:
+        arguments["settings"]["device"] = device
     seen: list[Run] = []
     printed_at = 0.0
 

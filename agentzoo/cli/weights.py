@@ -6,29 +6,53 @@ import click
 from agentzoo import settings
 from agentzoo.agent import Origin
 from agentzoo.cli import options
+from agentzoo.errors import UsageError, ZooError
 from agentzoo.registry import plugins, presets
 from agentzoo.registry.agents import agent_class
-from agentzoo.viewing.terminal import print_table, printable
+from agentzoo.viewing.terminal import print_table, printable, progress_bar
 
 
 @click.group()
 def weights() -> None:
-    """List, inspect and export model files."""
+    """List, check, inspect and export model files."""
 
 
 @weights.command("list")
 @options.output_options
 def list_weights(as_json: bool) -> None:
-    """List the shipped weights, with the score and the command recorded in each."""
+    """List the shipped weights, with each one's recorded score and the command that trained it."""
+    from agentzoo.running.scores import recorded_score
+
     rows = []
     for preset, source in presets.shipped():
         assert preset.weights is not None
         with plugins.guarded(source, f"reading {preset.weights}"):
             origin = agent_class(preset.agent).read_origin(preset.weights, {}) or Origin()
             named = {"name": Path(preset.weights).name, "source": source, "agent": preset.agent, "env": preset.env}
-            trained = {"score": origin.score, "steps": origin.steps, "command": origin.command}
+            score = recorded_score(preset)
+            trained = {"score": score.mean if score else origin.score, "steps": origin.steps, "command": origin.command}
             rows.append(named | trained | {"path": str(preset.weights)})
     options.print_list(rows, ("name", "agent", "env", "score", "steps", "source"), as_json, bare_when_piped=False)
+
+
+@weights.command()
+@click.argument("pattern", default="")
+@options.output_options
+def check(pattern: str, as_json: bool) -> None:
+    """Play the shipped weights, or those whose agent or environment contains PATTERN, against their recorded scores."""
+    from agentzoo.running.scores import check_scores
+
+    chosen = [preset for preset, _ in presets.shipped() if pattern.lower() in f"{preset.agent} {preset.env}".lower()]
+    if not chosen:
+        raise UsageError(f"No shipped weights match {pattern!r}. `agentzoo weights list` shows them.")
+    with options.keeping_stdout_clear(), progress_bar("Playing") as show:
+        rows: list[dict[str, Any]] = list(check_scores(chosen, show))
+    columns = ("agent", "env", "recorded", "played", "margin", "status")
+    options.print_list(rows, columns, as_json, bare_when_piped=False)
+    for row in filter(lambda row: row["note"], rows):
+        click.echo(printable(f"{row['agent']} on {row['env']}: {row['note']}"), err=True)
+    if failed := sum(row["status"] == "failed" for row in rows):
+        raise ZooError(f"{failed} of {len(rows)} did not play as recorded.")
 
 
 @weights.command()
@@ -72,7 +96,7 @@ def _spelled(value: Any) -> str:
 @weights.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option("--env", metavar="ID", help="Fit the model to this environment, and try out what the file leaves open.")
+@options.env_option(help="Fit the model to this environment, and try out what the file leaves open.")
 @options.settings_option
 @options.env_args_option
 @options.force_option

@@ -2,14 +2,33 @@
 
 from typing import TYPE_CHECKING, Any
 
-from agentzoo.learning.networks import Architecture, build_network, initial_weights
+from agentzoo.learning.networks import (
+    Architecture,
+    add_head,
+    add_hidden,
+    add_normalizer,
+    build_network,
+    initial_weights,
+)
 from agentzoo.learning.replay import Batch, Replay
 from agentzoo.learning.schedules import linear
 
 if TYPE_CHECKING:
     from agentzoo.learning.learner import Learner, Rule
 
-__all__ = ["Architecture", "Batch", "Learner", "Replay", "Rule", "build_network", "initial_weights", "linear"]
+__all__ = [
+    "Architecture",
+    "Batch",
+    "Learner",
+    "Replay",
+    "Rule",
+    "add_head",
+    "add_hidden",
+    "add_normalizer",
+    "build_network",
+    "initial_weights",
+    "linear",
+]
 
 
 def __getattr__(name: str) -> Any:

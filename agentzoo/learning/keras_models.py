@@ -11,11 +11,14 @@ from agentzoo.models.opening import blaming
 from agentzoo.models.ops import GATES
 
 
-def to_keras(network: Network, output: str | None = None, unroll: bool = False) -> Any:
+def to_keras(network: Network, output: str | None = None, unroll: bool = False, bfloat16: bool = False) -> Any:
     """A functional model with the network's layers. Its weights are zero until `copy_to_keras`."""
     tensors = {INPUT: keras.Input(network.input_shape, name=INPUT, dtype="float32")}
-    for layer in network.layers:
-        config = {**layer.config, "dtype": "float32"}
+    # Q-values differ by less than bfloat16 can tell, so whatever follows the first Dense layer keeps float32.
+    kinds = [layer.kind for layer in network.layers]
+    coarse = kinds.index("Dense") + (kinds.count("Dense") > 1) if bfloat16 and "Dense" in kinds else 0
+    for index, layer in enumerate(network.layers):
+        config = {**layer.config, "dtype": "mixed_bfloat16" if index < coarse else "float32"}
         if layer.kind == "Dense" or "Conv" in layer.kind or layer.kind in GATES:
             config["kernel_initializer"] = "zeros"  # drawing weights that are about to be replaced is slow
         if layer.kind in GATES:

@@ -4,8 +4,8 @@ All trained weights live in one flat vector, so that a call moves few arrays, an
 actions reads its weights as views of that vector.
 """
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,14 +13,17 @@ import numpy as np
 
 from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.learning import backend, losses
-from agentzoo.learning.keras_models import to_keras
+from agentzoo.learning.layout import Layout, join
 from agentzoo.learning.losses import Tensor, ops
-from agentzoo.learning.networks import QUANTILES
 from agentzoo.learning.replay import Batch
+from agentzoo.learning.traced import Evaluator, trace
 from agentzoo.models.network import Network
 
 INITIAL_NOISE = 0.5
-Place = tuple[str, int]  # a layer's name, and which of its weights
+#: XLA joins this many gradients by copying memory, and fewer element by element.
+FAST_JOIN_FROM = 9
+#: Convolutions over this many rows are faster compiled than in NumPy, and over more they outgrow the cache.
+COMPILED_FROM, COMPILED_AT_ONCE = 4, 128
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Rule:
     loss: str = "squared"
     gradient_clip: float | None = None
     noisy: bool = False
+    device: str = "auto"
+    precision: str = "auto"
 
 
 class Outcome(NamedTuple):
@@ -37,40 +42,23 @@ class Outcome(NamedTuple):
     errors: np.ndarray
 
 
-class Layout:
-    """Named arrays end to end in one vector."""
-
-    def __init__(self, shapes: dict[Any, tuple[int, ...]]):
-        self.shapes = shapes
-        self._ends = np.cumsum([math.prod(shape) for shape in shapes.values()], dtype=int).tolist()
-        self.size = self._ends[-1] if shapes else 0
-
-    def split(self, flat: Any, library: Any = np) -> dict[Any, Any]:
-        parts = library.split(flat, self._ends[:-1]) if len(self.shapes) > 1 else [flat]
-        return {
-            name: library.reshape(part, shape) for (name, shape), part in zip(self.shapes.items(), parts, strict=False)
-        }
-
-
-def _join(arrays: Iterable[Any]) -> np.ndarray:
-    return np.concatenate([np.zeros(0), *arrays], axis=None, dtype=np.float32, casting="unsafe")
+def _beside(work: Callable[[], np.ndarray], meanwhile: Callable[[], None] | None) -> np.ndarray:
+    if meanwhile is None:
+        return work()
+    with ThreadPoolExecutor(1) as thread:
+        working = thread.submit(work)
+        meanwhile()
+        return working.result()
 
 
 class Learner:
     def __init__(self, network: Network, rule: Rule, batch_size: int):
         """Takes over the network's weights, and keeps them current."""
-        backend.choose_threads(batch_size * sum(weight.size for layer in network.layers for weight in layer.weights))
-        self._rule, self._actions = rule, network.output_shape[0]
-        has_quantiles = len(network.shapes.get(QUANTILES, ())) == 2
-        self._model = to_keras(network, QUANTILES if has_quantiles else None, unroll=True)
-        self._places: dict[int, Place] = {}
-        trained: dict[Any, np.ndarray] = {}
-        fixed: dict[Place, np.ndarray] = {}
-        for layer in network.layers:
-            variables = self._model.get_layer(layer.name).weights if layer.weights else []
-            for index, (variable, weight) in enumerate(zip(variables, layer.weights, strict=True)):
-                self._places[id(variable)] = (layer.name, index)
-                (trained if variable.trainable else fixed)[layer.name, index] = weight
+        size = sum(weight.size for layer in network.layers for weight in layer.weights)
+        backend.choose_threads(np.inf if network.has_convolutions else batch_size * size)
+        self._rule = rule
+        self._values = trace(network, backend.choose_device(rule.device), rule.precision, batch_size)
+        trained, fixed = dict(self._values.trained), self._values.fixed
         if not trained:
             raise UsageError("The network has no trainable weights.")
         noisy = [layer for layer in network.layers if rule.noisy and layer.kind == "Dense" and layer.trainable]
@@ -79,12 +67,12 @@ class Learner:
             for index, weight in enumerate(layer.weights):
                 trained[layer.name, index, "noise"] = np.full_like(weight, INITIAL_NOISE / len(layer.weights[0]) ** 0.5)
         self._stored = sum(array.size for array in trained.values())  # checkpoints leave the spare values out
-        trained |= {("spare", i): np.zeros(1) for i in range(len(trained), backend.FAST_JOIN_FROM)}
+        trained |= {("spare", i): np.zeros(1) for i in range(len(trained), FAST_JOIN_FROM)}
         self._trained, self._fixed = (
             Layout({key: array.shape for key, array in part.items()}) for part in (trained, fixed)
         )
 
-        self._weights, self._fixed_weights = _join(trained.values()), _join(fixed.values())
+        self._weights, self._fixed_weights = join(trained.values()), join(fixed.values())
         self._bind(network, self._weights)
         #: The network to act with while learning: with noisy layers, one draw of their noise.
         self.explorer = network.copy() if noisy else network
@@ -93,15 +81,34 @@ class Learner:
         self._count = 0
         zeros = np.zeros_like(self._weights)
         start = {"online": self._weights, "target": self._weights, "mean": zeros, "square": zeros}
-        # oneDNN's convolutions beat XLA's on a CPU.
-        self._fused = not any("Conv" in layer.kind for layer in network.layers)
-        self._compiler = backend.Compiler(start, self._fused)
+        self._compiler = backend.Compiler(start, self._values.fused, self._values.device)
         self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
+        self._evaluator = Evaluator(self._values, self.explorer) if network.has_convolutions else None
+
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if self._values.bfloat16 else "float32"
+
+    def explore(self, inputs: np.ndarray) -> np.ndarray:
+        """The explorer's outputs, by the fastest way. Each number of rows may be compiled once."""
+        if self._evaluator is None or len(inputs) < COMPILED_FROM:
+            return self.explorer(inputs)
+        starts = range(0, len(inputs), COMPILED_AT_ONCE)
+        return np.concatenate([self._evaluator(inputs[start : start + COMPILED_AT_ONCE]) for start in starts])
 
     def update(
-        self, batch: Batch, updates: int, learning_rate: float, blend: float, rng: np.random.Generator
+        self,
+        batch: Batch,
+        updates: int,
+        learning_rate: float,
+        blend: float,
+        rng: np.random.Generator,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Outcome:
-        """Move the target network `blend` of the way to the online one, then learn from `updates` equal parts."""
+        """Move the target network `blend` of the way to the online one, then learn from `updates` equal parts.
+
+        `meanwhile` runs beside the updates and sees the weights from before them, so timing never shows in a result.
+        """
         rows = len(batch.actions)
         parts = (updates, rows // updates)
         small = {
@@ -116,15 +123,20 @@ class Learner:
         if self._noise.size:
             normal = rng.standard_normal((updates + 1, self._noise.size), np.float32)
             small["noise"] = np.sign(normal) * np.sqrt(np.abs(normal))
-        arrays = [_join(small.values()), batch.inputs.reshape(*parts, *batch.inputs.shape[1:])]
+        arrays = [join(small.values()), batch.inputs.reshape(*parts, *batch.inputs.shape[1:])]
         arrays += [] if batch.next_inputs is None else [batch.next_inputs]
         key = (parts, *small, len(arrays))
-        if key not in self._compiled:
+        if key in self._compiled:
+            output = _beside(lambda: self._compiled[key](*arrays), meanwhile)
+        else:
             layout = Layout({name: array.shape for name, array in small.items()})
             self._compiled[key] = self._compiler.compile(
                 lambda state, packed, *inputs: self._step(state, layout.split(packed, ops), *inputs), arrays
             )
-        output = self._compiled[key](*arrays)
+            with backend.silenced():  # XLA announces its first compilation, whatever the log level
+                output = self._compiled[key](*arrays)
+            if meanwhile:
+                meanwhile()
         if not np.isfinite(output).all():
             raise NonFiniteError(
                 f"The loss is not finite after {self._count:,} updates: try a lower learning_rate or reward_scale."
@@ -133,6 +145,8 @@ class Learner:
         self._weights[:] = output[2 + rows :][:size]
         if self._noise.size:
             self._explorer_weights[:] = output[-size:]
+        if self._evaluator:
+            self._evaluator.refresh()
         self._count += updates
         return Outcome(float(output[0]), float(output[1]), output[2 : 2 + rows])
 
@@ -142,10 +156,12 @@ class Learner:
 
     def set_state(self, state: dict[str, Any]) -> None:
         spare = np.zeros(self._trained.size - self._stored)
-        vectors = {name: _join([vector, spare]) for name, vector in state.items() if name != "count"}
-        self._compiler.write(vectors)
+        vectors = {name: join([vector, spare]) for name, vector in state.items() if name != "count"}
+        self._compiler.write({name: vector for name, vector in vectors.items() if name != "explorer"})
         self._count = state["count"]
         self._explorer_weights[:], self._weights[:] = vectors["explorer"], vectors["online"]
+        if self._evaluator:
+            self._evaluator.refresh()
 
     def _bind(self, network: Network, flat: np.ndarray) -> None:
         views = self._trained.split(flat) | self._fixed.split(self._fixed_weights)
@@ -162,16 +178,13 @@ class Learner:
                     weights[name, index] += weights[name, index, "noise"] * factor
         return weights
 
-    def _values(self, weights: dict[Any, Tensor], inputs: Tensor) -> Tensor:
-        """[rows, actions, quantiles], with one quantile for a plain network."""
-        model = self._model
-        groups = (model.trainable_variables, model.non_trainable_variables)
-        # A recurrent layer also has the state of a random generator, which only dropout would use.
-        values = [
-            [weights[self._places[id(v)]] if id(v) in self._places else v.value for v in group] for group in groups
-        ]
-        outputs, _ = model.stateless_call(*values, ops.cast(inputs, "float32"), training=False)
-        return ops.reshape(outputs, (inputs.shape[0], self._actions, -1))
+    def _descend(
+        self, online: Tensor, mean: Tensor, square: Tensor, gradient: Tensor, count: Tensor, learning_rate: Tensor
+    ) -> tuple[Tensor, ...]:
+        if self._rule.gradient_clip:
+            gradient = losses.clip_norm(gradient, self._rule.gradient_clip)
+        mean, square, direction = losses.adam(mean, square, gradient, count)
+        return online - learning_rate * direction, mean, square
 
     def _step(
         self, state: backend.State, small: dict[str, Tensor], inputs: Tensor, next_inputs: Tensor | None = None
@@ -185,6 +198,8 @@ class Learner:
             next_values = self._values(self._trained.split(target, ops) | fixed, next_inputs)
             next_values = ops.reshape(next_values, (updates, size, *next_values.shape[1:]))
             next_inputs = ops.reshape(next_inputs, inputs.shape)
+
+        descend = self._descend if self._values.fused else backend.fused(self._descend)
 
         def one_update(carry: tuple[Tensor, ...], i: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
             online, mean, square = carry
@@ -206,11 +221,8 @@ class Learner:
                 q = ops.mean(predicted, axis=1)
                 return ops.mean(each), ops.stack([each, q, ops.abs(ops.mean(goal, axis=1) - q)])
 
-            gradient, figures = backend.gradient(loss, online, self._fused)
-            if rule.gradient_clip:
-                gradient = losses.clip_norm(gradient, rule.gradient_clip)
-            mean, square, direction = losses.adam(mean, square, gradient, count + ops.cast(i + 1, "float32"))
-            return (online - learning_rate * direction, mean, square), figures
+            gradient, figures = self._values.gradient(loss, online)
+            return descend(online, mean, square, gradient, count + ops.cast(i + 1, "float32"), learning_rate), figures
 
         carry = (state["online"], state["mean"], state["square"])
         (online, mean, square), figures = backend.scan(one_update, carry, updates)

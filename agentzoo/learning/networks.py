@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from agentzoo.errors import UsageError
 from agentzoo.models.encoding import Encoder, input_shape
 from agentzoo.models.heads import combine_streams
 from agentzoo.models.network import Network
@@ -30,26 +31,36 @@ class Architecture:
     dueling: bool = False
     quantiles: int = 1
     history: int = 1
+    #: Filters, kernel size and stride of each convolution, end to end.
+    convolutions: tuple[int, ...] = ()
 
 
 def build_network(encoder: Encoder, actions: int, design: Architecture, rng: np.random.Generator) -> Network:
     network = Network(input_shape(encoder, design.history))
-    if encoder.has_byte_pixels:
+    if encoder.has_byte_pixels and design.normalize:
+        # With each pixel's mean taken off, the background is zero and what moves stands out.
+        network.add("Reshape", target_shape=(design.history, math.prod(encoder.shape)))
+        add_normalizer(network, variance=255**2)
+        network.add("Reshape", target_shape=network.input_shape)
+    elif encoder.has_byte_pixels:
         network.add("Rescaling", scale=1 / 255)
     if encoder.channel_axis is not None:
         _add_channels_last(network, encoder, design.history)
     elif len(network.input_shape) > 1:
         network.add("Flatten")
     if design.normalize and encoder.measured.any() and not encoder.has_byte_pixels:
-        width = network.output_shape[-1]
-        frozen: dict[str, Any] = {"center": False, "scale": False, "epsilon": 1e-30, "trainable": False}
-        network.add("BatchNormalization", None, [np.zeros(width), np.ones(width)], name=NORMALIZER, **frozen)
+        add_normalizer(network)
     if encoder.channel_axis is not None:
         _add_convolutions(network, design, rng)
     for units in design.hidden:
-        _add_hidden(network, "Dense", (network.output_shape[-1], units), design, rng, units=units)
+        add_hidden(network, units, design, rng)
     add_head(network, actions, design, rng)
     return network
+
+
+def add_hidden(network: Network, units: int, design: Architecture, rng: np.random.Generator) -> str:
+    _add_layer(network, "Dense", (network.output_shape[-1], units), design, rng, units=units)
+    return network.output
 
 
 def add_head(network: Network, actions: int, design: Architecture, rng: np.random.Generator) -> None:
@@ -75,10 +86,19 @@ def add_head(network: Network, actions: int, design: Architecture, rng: np.rando
     network.add("GlobalAveragePooling1D", data_format="channels_first", name="q")
 
 
+def add_normalizer(network: Network, variance: float = 1) -> None:
+    """A layer that a Q-learning agent keeps at the running mean and variance of its inputs."""
+    width = network.output_shape[-1]
+    frozen: dict[str, Any] = {"center": False, "scale": False, "epsilon": 1e-30, "trainable": False}
+    network.add("BatchNormalization", None, [np.zeros(width), np.full(width, variance)], name=NORMALIZER, **frozen)
+
+
 def _add_channels_last(network: Network, encoder: Encoder, history: int) -> None:
     frame = (*encoder.shape, 1)[:3]
     if encoder.channel_axis == 0:
         network.add("Reshape", target_shape=(-1, *frame[1:]))
+        network.add("Permute", dims=(2, 3, 1))
+    elif len(encoder.shape) == 2 and history > 1:
         network.add("Permute", dims=(2, 3, 1))
     elif network.input_shape != frame:
         network.add("Reshape", target_shape=(history, *frame))
@@ -91,14 +111,19 @@ def _add_convolutions(network: Network, design: Architecture, rng: np.random.Gen
     if max(pool) > 1:
         network.add("AveragePooling2D", pool_size=pool, strides=pool)
     large = min(network.output_shape[:2]) >= NATURE_FROM_SIDE
-    for filters, size, stride in NATURE_CONVOLUTIONS if large else SMALL_CONVOLUTIONS:
+    if len(design.convolutions) % 3:
+        raise UsageError("convolutions takes three numbers for each layer: filters, kernel size and stride.")
+    chosen = np.reshape(design.convolutions, (-1, 3)).tolist()
+    for filters, size, stride in chosen or (NATURE_CONVOLUTIONS if large else SMALL_CONVOLUTIONS):
+        if size > min(network.output_shape[:2]):
+            raise UsageError(f"convolutions: a kernel of {size} does not fit the {network.output_shape[:2]} left.")
         geometry = {"kernel_size": (size, size), "strides": (stride, stride), "dilation_rate": (1, 1)}
         kernel = (size, size, network.output_shape[-1], filters)
-        _add_hidden(network, "Conv2D", kernel, design, rng, filters=filters, **geometry)
+        _add_layer(network, "Conv2D", kernel, design, rng, filters=filters, **geometry)
     network.add("Flatten")
 
 
-def _add_hidden(
+def _add_layer(
     network: Network, kind: str, kernel: tuple[int, ...], design: Architecture, rng: np.random.Generator, **config: Any
 ) -> None:
     activation = "linear" if design.layer_norm else design.activation

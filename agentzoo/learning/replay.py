@@ -30,6 +30,12 @@ class Batch(NamedTuple):
         ones = np.ones(len(inputs), np.float32)
         return cls(inputs, actions, returns, 0 * ones, None, None, ones)
 
+    def best_of(self, next_values: np.ndarray) -> np.ndarray:
+        """Each row's highest value among the actions that are legal next; among all, if none is."""
+        if self.next_legal is not None:
+            next_values = np.where(self.next_legal | ~self.next_legal.any(1, keepdims=True), next_values, -np.inf)
+        return next_values.max(axis=1)
+
 
 class Replay:
     """A ring of rows, each with one transition for every lane (an environment).
@@ -60,7 +66,7 @@ class Replay:
         self.age = np.zeros(self._size, np.int16)
         self.legal: np.ndarray | None = None
         self._cut_frames: dict[int, np.ndarray] = {}
-        self._added = 0
+        self.added = 0
         self._priorities = None if priority_exponent is None else Priorities(self._size)
         self._top_priority = 1.0
 
@@ -69,11 +75,11 @@ class Replay:
         return capacity * (math.prod(frame_shape) * np.dtype(dtype).itemsize + BYTES_BESIDE_FRAME)
 
     def __len__(self) -> int:
-        return min(self._added, self.capacity)
+        return min(self.added, self.capacity)
 
     def follows(self, frames: np.ndarray) -> bool:
         """Whether these are the next frames of the newest row."""
-        return self._added > 0 and np.array_equal(self.frames[self._row(0)], frames)
+        return self.added > 0 and np.array_equal(self.frames[self._row(0)], frames)
 
     def add(
         self,
@@ -85,17 +91,20 @@ class Replay:
         fresh: np.ndarray,
         next_legal: np.ndarray | None = None,
     ) -> None:
-        """Add a row. `fresh` marks the lanes that do not carry on from the row before."""
+        """Add a row. `fresh` marks the lanes that do not carry on from the row before.
+
+        A lane may carry on after `terminated`, as at a lost life: the return ends there and the history does not.
+        """
         row, previous = self._row(0), self._row(-1)
-        fresh = fresh | self.terminated[previous] | (self._added == 0)
+        fresh = fresh | (self.added == 0)
         if self._cut_frames:
             for index in self._cut_frames.keys() & range(row.start, row.stop):
                 del self._cut_frames[index]
         if np.count_nonzero(fresh):
-            for lane in np.flatnonzero(fresh & ~self.terminated[previous]).tolist() if self._added else []:
+            for lane in np.flatnonzero(fresh & ~self.terminated[previous]).tolist() if self.added else []:
                 self._cut_frames[previous.start + lane] = self.frames[row.start + lane].copy()
             self.frames[row][fresh] = frames[fresh]
-        self.last[previous], self.last[row] = fresh, True
+        self.last[previous], self.last[row] = fresh | self.terminated[previous], True
         if self._history > 1:
             self.age[row] = np.where(fresh, 0, np.minimum(self.age[previous] + 1, self._history - 1))
         self.frames[self._row(1)] = next_frames
@@ -108,16 +117,16 @@ class Replay:
             expired = self._row(self._history)
             indices = np.r_[row, expired]
             self._priorities.set(indices, np.repeat([self._top_priority, 0.0], self.lanes))
-        self._added += self.lanes
+        self.added += self.lanes
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self._priorities is not None:
             return self._priorities.sample(count, rng)
-        return (self._added - 1 - rng.integers(len(self), size=count)) % self._size
+        return (self.added - 1 - rng.integers(len(self), size=count)) % self._size
 
     def in_order(self) -> np.ndarray:
         """Every entry, oldest row first."""
-        return np.arange(self._added - len(self), self._added) % self._size
+        return np.arange(self.added - len(self), self.added) % self._size
 
     def gather(self, indices: np.ndarray, gamma: float, n_step: int = 1, correction: float = 1.0) -> Batch:
         """Returns of up to `n_step` steps, which stop at an episode's end and at the newest row."""
@@ -142,18 +151,21 @@ class Replay:
         legal = None if self.legal is None else self.legal[ends]
         return Batch(self._inputs(indices), self.actions[indices], returns, discounts, next_inputs, legal, weights)
 
-    def prioritise(self, indices: np.ndarray, errors: np.ndarray) -> None:
+    def prioritise(self, indices: np.ndarray, errors: np.ndarray, drawn_at: int | None = None) -> None:
+        """Given what `added` was at the draw, entries that have left the replay since are passed over."""
         if self._priorities is not None:
             priorities = (errors.astype(np.float64) + MIN_PRIORITY) ** (self._exponent or 0)
-            self._priorities.set(indices, priorities)
+            since = 0 if drawn_at is None else self.added - drawn_at
+            kept = (self.added - since - 1 - indices) % self._size + since < self.capacity
+            self._priorities.set(indices[kept], priorities[kept])
             self._top_priority = float(priorities.max())
 
     def get_state(self) -> dict[str, Any]:
-        used = min(self._added + self.lanes, self._size)
+        used = min(self.added + self.lanes, self._size)
         columns = {name: column[:used] for name in _COLUMNS if (column := getattr(self, name)) is not None}
         return {
             "lanes": self.lanes,
-            "added": self._added,
+            "added": self.added,
             "columns": columns,
             "cut_indices": np.array(list(self._cut_frames), np.int64),
             "cut_frames": np.array(list(self._cut_frames.values()), self.frames.dtype),
@@ -162,7 +174,7 @@ class Replay:
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._added, self._top_priority = state["added"], state["top_priority"]
+        self.added, self._top_priority = state["added"], state["top_priority"]
         if "legal" in state["columns"]:
             self.legal = np.ones((self._size, state["columns"]["legal"].shape[1]), bool)
         for name, column in state["columns"].items():
@@ -175,7 +187,7 @@ class Replay:
             self._priorities.set(np.arange(len(state["priorities"])), state["priorities"])
 
     def _row(self, offset: int) -> slice:
-        start = (self._added + offset * self.lanes) % self._size
+        start = (self.added + offset * self.lanes) % self._size
         return slice(start, start + self.lanes)
 
     def _inputs(self, indices: np.ndarray) -> np.ndarray:

@@ -61,6 +61,10 @@ class Network:
     def output_shape(self) -> Shape:
         return self.shapes[self.output]
 
+    @property
+    def has_convolutions(self) -> bool:
+        return any("Conv" in layer.kind for layer in self.layers)
+
     def add(
         self,
         kind: str,

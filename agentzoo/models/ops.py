@@ -57,7 +57,7 @@ class Dense(_Unary):
         return [(shape[-1], self.units), (self.units,)][: 1 + self.use_bias]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        y = x @ weights[0]
+        y = x @ weights[0] if x.ndim == 2 else np.tensordot(x, weights[0], 1)  # one product, not one for each row
         if self.use_bias:
             y += weights[1]
         return _activated(y, self.activation)
@@ -103,7 +103,7 @@ class Conv(_Unary):
             cells = np.concatenate([np.zeros((count, 1, channels), x.dtype), x.reshape(count, -1, channels)], axis=1)
             patches = cells.take(_patch_cells(x.shape[1:-1], *geometry), axis=1)
         else:
-            patches = _patches(x, *geometry)
+            patches = _patches(np.ascontiguousarray(x), *geometry)  # rows of a window are then copied whole
         positions = patches.shape[1 : x.ndim - 1]
         cells_out = math.prod(positions)
         y = (patches.reshape(count * cells_out, len(kernel)) @ kernel).reshape(count, cells_out * self.filters)
@@ -175,6 +175,13 @@ class ZeroPadding2D(_Unary):
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         return np.pad(x, [(0, 0), *self.padding, (0, 0)])
+
+
+class Cropping1D(_Unary):
+    cropping: tuple[Margin, Margin]
+
+    def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        return x[:, self.cropping[0] : max(x.shape[1] - self.cropping[1], 0)]
 
 
 class BatchNormalization(_Unary):
@@ -374,6 +381,7 @@ _SPATIAL = (Conv, MaxPooling, AveragePooling, GlobalMaxPooling, GlobalAveragePoo
 _PLAIN = (
     *(Dense, BatchNormalization, LayerNormalization, Rescaling, Flatten, Reshape, Permute, RepeatVector),
     *(Activation, ReLU, ELU, PReLU, Softmax, Concatenate, SimpleRNN, LSTM, GRU, ZeroPadding1D, ZeroPadding2D),
+    Cropping1D,
 )
 #: The op of each Keras class.
 OPS: dict[str, type[Op]] = {

@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import pickle
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from agentzoo.errors import UsageError, ZooError, describe, unknown
 from agentzoo.registry import plugins
 from agentzoo.registry.agents import install_hint
+from agentzoo.teams import adopt_pettingzoo_registry
 
 #: Steps after which an episode is cut, in an environment that has no limit of its own.
 DEFAULT_STEP_CAP = 10_000
@@ -34,6 +36,7 @@ def source_of(spec: EnvSpec) -> str:
 
 def list_specs(pattern: str | None = None) -> list[EnvSpec]:
     """Registered environments whose id contains the pattern, or matches it if it has wildcards."""
+    adopt_pettingzoo_registry()
     pattern = (pattern or "").lower()
     glob = pattern if set(pattern) & set("*?[") else f"*{pattern}*"
     matching = (spec for spec in gymnasium.registry.values() if fnmatch.fnmatchcase(spec.id.lower(), glob))
@@ -63,6 +66,8 @@ def resolve(name: str) -> EnvSpec:
                 importlib.import_module(module)
             finally:
                 sys.path.remove(str(Path.cwd()))
+    if env_id not in gymnasium.registry:
+        adopt_pettingzoo_registry()
     if env_id in gymnasium.registry:
         return gymnasium.registry[env_id]
     versions = [spec for spec in gymnasium.registry.values() if spec.id.rpartition("-v")[0] == env_id]
@@ -79,12 +84,14 @@ def _load_file(path: Path) -> EnvSpec:
         raise UsageError(f"There is no file {path}. `agentzoo envs gen NAME` writes one.")
     module_name = "agentzoo_file_" + hashlib.sha256(bytes(path.resolve()) + path.read_bytes()).hexdigest()[:16]
     if module_name not in _file_specs:
+        adopt_pettingzoo_registry()
         before = dict(gymnasium.registry)
-        found = importlib.util.spec_from_file_location(module_name, path)
+        found = importlib.util.spec_from_file_location(module_name, path.resolve())
         assert found and found.loader
         module = sys.modules[module_name] = importlib.util.module_from_spec(found)
         with _importing(str(path)):
             found.loader.exec_module(module)
+        adopt_pettingzoo_registry()
         added = [spec for env_id, spec in gymnasium.registry.items() if before.get(env_id) is not spec]
         if not added:
             raise UsageError(f"{path} registers no environment: it must call gymnasium.register when imported.")
@@ -101,6 +108,12 @@ def _importing(what: str) -> Iterator[None]:
         raise ZooError(f"Importing {what} failed ({describe(error)}).") from error
 
 
+def _arrive(files: list[str], pickled: bytes) -> "Environment":
+    for file in filter(Path.is_file, map(Path, files)):
+        _load_file(file)
+    return Environment(**pickle.loads(pickled))
+
+
 @dataclass(frozen=True)
 class Environment:
     """An environment with its arguments: everything needed to make one."""
@@ -109,6 +122,15 @@ class Environment:
     args: Mapping[str, Any] = field(default_factory=dict)
     #: playing, training, evaluation or person. `metadata["role_args"]` can give each defaults of its own.
     role: str = "playing"
+    #: Processes that a batch of copies is shared out among.
+    workers: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a child process, which must import the user's environment files before it can find their classes."""
+        import cloudpickle
+
+        files = [str(sys.modules[name].__file__) for name in _file_specs]
+        return _arrive, (files, cloudpickle.dumps(vars(self)))
 
     def for_role(self, role: str) -> "Environment":
         return replace(self, role=role)
@@ -133,6 +155,14 @@ class Environment:
     def metadata(self) -> dict[str, Any]:
         declared = getattr(self.creator, "metadata", None)
         return declared if isinstance(declared, dict) else {}
+
+    @property
+    def metrics(self) -> list[str]:
+        """A team's include each member's return, which only a made environment can name."""
+        if not self.metadata.get("team"):
+            return list(self.metadata.get("metrics", ()))
+        with contextlib.closing(self.make()) as env:
+            return list(env.metadata["metrics"])
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:

@@ -1,9 +1,14 @@
 """Tuned settings and shipped weights for pairs of an agent and an environment."""
 
+import contextlib
 import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from agentzoo.registry import plugins
 
@@ -13,10 +18,20 @@ class Preset:
     """An entry in the `PRESETS` list of a module registered under `agentzoo.presets`."""
 
     agent: str
+    #: An id, or an entry point such as "ale_py.env:AtariEnv" for every id of it that has no preset of its own.
     env: str
     settings: dict[str, Any] = field(default_factory=dict)
     env_args: dict[str, Any] = field(default_factory=dict)
     weights: Path | None = None
+    #: Given the environment's spec, its arguments and the agent's settings, returns the spec to make instead.
+    adapt: Callable[[EnvSpec, Mapping[str, Any], Mapping[str, Any]], EnvSpec] = lambda spec, args, settings: spec
+    #: For `weights check`: starts what stands in for hardware, and gives the arguments that reach it.
+    stand_in: Callable[[], contextlib.AbstractContextManager[dict[str, Any]]] = lambda: contextlib.nullcontext({})
+
+    @property
+    def example_env(self) -> str:
+        """An id that it applies to."""
+        return next((spec.id for spec in gymnasium.registry.values() if spec.entry_point == self.env), self.env)
 
 
 @functools.cache
@@ -31,9 +46,9 @@ def all_presets() -> dict[tuple[str, str], tuple[Preset, str]]:
     return found
 
 
-def find_preset(agent: str, env: str) -> Preset:
-    found = all_presets().get((agent, env))
-    return found[0] if found else Preset(agent, env)
+def find_preset(agent: str, spec: EnvSpec) -> Preset:
+    found = all_presets().get((agent, spec.id)) or all_presets().get((agent, str(spec.entry_point)))
+    return found[0] if found else Preset(agent, spec.id)
 
 
 def shipped() -> list[tuple[Preset, str]]:

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from agentzoo import settings as settings_module
 from agentzoo import statistics
 from agentzoo.agent import Agent, Origin
 from agentzoo.errors import UsageError
 from agentzoo.files import PathLike, claim_data_path, refuse_overwrite
-from agentzoo.registry.environments import Environment
+from agentzoo.registry.environments import Environment, resolve
 from agentzoo.running.episodes import Episode, OnStep, Player
 from agentzoo.running.loading import Setup, build_agent, prepare, require_weights, train_command
 from agentzoo.running.result import Result
-from agentzoo.viewing.live import picturing, watch
+from agentzoo.viewing.live import recording, watch
 
 log = logging.getLogger("agentzoo")
 
@@ -34,6 +35,7 @@ def act(
     stats: PathLike | bool | None = None,
     render: bool = False,
     picture: PathLike | None = None,
+    video: PathLike | None = None,
     force: bool = False,
     env_args: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -53,10 +55,11 @@ def act(
     if stats and stats is not True:
         for path in (Path(stats), statistics.sidecar(Path(stats))):
             refuse_overwrite(path, force)
-    if picture is not None:
+    pictures = [None if path is None else Path(path) for path in (picture, video)]
+    for path in filter(None, pictures):
         if render:
-            raise UsageError("Give either --render or --picture.")
-        refuse_overwrite(Path(picture), force)
+            raise UsageError("Give either --render, or --picture and --video.")
+        refuse_overwrite(path, force)
     player_agent = build_agent(setup, seed)
     player_agent.learning = _will_learn(setup, learn)
     if player_agent.learning:  # never on data that is kept for scoring; spelled out, so that results show it
@@ -69,14 +72,14 @@ def act(
     with contextlib.ExitStack() as stack:
         record: OnStep | None = None
         shown = None
-        if render or picture:
-            shown = stack.enter_context(
-                picturing(setup.environment, Path(picture)) if picture else watch(setup.environment)
-            )
+        if render or any(pictures):
+            shown = stack.enter_context(watch(setup.environment) if render else recording(setup.environment, *pictures))
         if stats:
             path = claim_data_path("stats", label, ".csv") if stats is True else Path(stats)
             origin = Origin(agent=agent, env=setup.environment.id, env_args=dict(setup.environment.args))
             origin.seed, origin.episodes, origin.max_steps = seed, episodes, max_steps
+            if setup.environment.spec is not resolve(setup.env_name):  # the agent's settings chose the form
+                origin.settings = settings_module.storable(player_agent.settings)
             writer = statistics.StatisticsWriter(path, player_agent.action_space, origin)
             record = stack.enter_context(contextlib.closing(writer)).write
             result["stats"] = str(path)

@@ -60,6 +60,10 @@ class SerialBatch:
     def metrics(self, slot: int) -> dict[str, float]:
         return read_metrics(self._metrics, self._infos[slot])
 
+    def info(self, name: str) -> np.ndarray:
+        """An entry of every slot's latest `info`; 0 where it is missing."""
+        return np.array([info.get(name, 0) for info in self._infos])
+
     def close(self) -> None:
         for env in self._envs:
             env.close()
@@ -70,7 +74,7 @@ class NativeBatch:
 
     def __init__(self, environment: Environment, size: int):
         self._env, self._size = environment.make_native_batch(size), size
-        self._observations, self._info = self._env.reset(seed=0)
+        self._observations, self._info = self._env.reset()
 
     def reset(self, slots: Slots, seeds: Sequence[int]) -> None:
         chosen, seed_of = np.zeros(self._size, bool), np.full(self._size, None)
@@ -94,9 +98,16 @@ class NativeBatch:
         given = (name for name in self._env.metadata.get("metrics", ()) if name in self._info)
         return {name: float(self._info[name][slot]) for name in given if self._info[f"_{name}"][slot]}
 
+    def info(self, name: str) -> np.ndarray:
+        return np.array(self._info[name]) if name in self._info else np.zeros(self._size)
+
     def close(self) -> None:
         self._env.close()
 
 
 def make_batch(environment: Environment, size: int) -> SerialBatch | NativeBatch:
+    if environment.workers:
+        from agentzoo.running.workers import WorkerBatch
+
+        return WorkerBatch(environment, size)
     return (NativeBatch if environment.has_native_batch else SerialBatch)(environment, size)

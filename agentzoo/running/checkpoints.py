@@ -32,11 +32,12 @@ def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
         np.savez(scratch, outline=np.frombuffer(outline.encode(), np.uint8), **arrays)
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+def read_checkpoint(path: Path, with_arrays: bool = True) -> dict[str, Any]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             state: dict[str, Any] = json.loads(
-                archive["outline"].tobytes(), object_hook=lambda item: archive[item[_ARRAY]] if _ARRAY in item else item
+                archive["outline"].tobytes(),
+                object_hook=lambda item: archive[item[_ARRAY]] if with_arrays and _ARRAY in item else item,
             )
         version = state["format_version"]
     except (zipfile.BadZipFile, ValueError, LookupError, EOFError, TypeError, MemoryError, RecursionError) as error:

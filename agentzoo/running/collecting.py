@@ -51,13 +51,15 @@ class Collector:
         self._seeds, self._lengths, self._decisions = (np.zeros(size, np.int64) for _ in range(3))
         self._totals = np.zeros(size)
         self._log: collections.deque[tuple[Any, int]] = collections.deque()
-        self.fresh = np.ones(size, bool)
+        self.fresh, self.failed = np.ones(size, bool), False
         if not (state and self._replay(state)):
             self._restart(self._all)
         self.observations, self.masks = self._look()
+        self.infos: dict[str, np.ndarray] = {}
 
     def step(self, actions: Any, repeat: int = 1) -> Step:
         """Take each action `repeat` times or until its episode ends, and restart the episodes that ended."""
+        self.failed = True  # until the step is whole
         rewards, terminated, truncated, steps = self._advance(self._all, actions, repeat)
         if not _all_finite(rewards):
             raise NonFiniteError(
@@ -65,6 +67,8 @@ class Collector:
             )
         self.observations, self.masks = self._look()
         step = Step(self.observations, self.masks, rewards, terminated, truncated)
+        if self.infos:
+            self.keep_infos(*self.infos)
         self._log.append((actions, repeat))
         self.fresh = terminated | truncated
         ended = self.fresh.nonzero()[0]
@@ -79,10 +83,21 @@ class Collector:
             self.observations, self.masks = self._look()
             for _ in range(len(self._log) - self._decisions.max()):
                 self._log.popleft()
+        self.failed = False
         self._on_step(steps, episodes)
         return step
 
+    def info(self, name: str) -> np.ndarray:
+        """An entry of the `info` that came with `observations`, for each environment; 0 where it is missing."""
+        return self._batch.info(name)
+
+    def keep_infos(self, *names: str) -> None:
+        """From now on `infos` holds these entries of each step's `info`, with a row for each environment."""
+        self.infos = {name: self._batch.info(name) for name in names}
+
     def get_state(self) -> dict[str, Any]:
+        if self.failed:  # a resume starts new episodes, rather than walk into the same failure
+            return {"next_seed": self._next_seed, "seeds": []}
         spelled = [
             actions if isinstance(actions, np.ndarray) else [to_numbers(self._action_space, a) for a in actions]
             for actions, _ in self._log

@@ -97,7 +97,8 @@ class Player:
         space = agent.observation_space
         if not (self._may_batch and agent.plays_in_batches and is_numeric(space)) or width(space) >= HEAVY_FROM:
             return 1
-        return NATIVE_SLOTS if self._environment.has_native_batch else SERIAL_SLOTS
+        usual = NATIVE_SLOTS if self._environment.has_native_batch else SERIAL_SLOTS
+        return int(self._environment.metadata.get("max_copies", usual))
 
     def _play_together(self, agent: Agent, seeds: Sequence[int], first: int, on_step: OnStep | None) -> list[Episode]:
         batch, playing = self._batch, np.arange(len(seeds))

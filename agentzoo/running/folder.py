@@ -18,6 +18,10 @@ LOCK = ".lock"
 _OURS = ("best.json", "checkpoint.npz", "settings.toml", "episodes.csv", "evaluations.csv", "tensorboard")
 
 
+class FolderInUse(ZooError):
+    """Another process holds the lock."""
+
+
 class RunFolder:
     def __init__(self, path: Path):
         self.path = path
@@ -31,7 +35,7 @@ class RunFolder:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise ZooError(f"Another run is using {self.path}.") from None
+            raise FolderInUse(f"Another run is using {self.path}.") from None
         try:
             for leftover in self.path.glob(".partial-*"):
                 leftover.unlink()

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gymnasium.envs.registration import EnvSpec
+
 from agentzoo import settings as settings_module
 from agentzoo.agent import Agent, Origin
 from agentzoo.errors import MismatchError, UsageError, WeightsError, unknown
@@ -50,7 +52,7 @@ def prepare(
 ) -> Setup:
     name = str(env) if isinstance(env, Path) else env
     spec, kind = environments.resolve(name), agent_class(agent)  # type: ignore[arg-type]
-    preset, settings, env_args = find_preset(agent, spec.id), dict(settings or {}), dict(env_args or {})
+    preset, settings, env_args = find_preset(agent, spec), dict(settings or {}), dict(env_args or {})
     known = settings_module.fields(kind.Settings)
     run_names = settings_module.fields(RunSettings).keys() - known.keys() if kind.can_learn() else set()
     for key in settings.keys() - known.keys() - run_names:
@@ -66,9 +68,16 @@ def prepare(
         merged = {key: value for key, value in merged.items() if key not in structure}
         if origin.agent == agent:
             merged |= {key: value for key, value in origin.settings.items() if key in known and key not in private}
+        dictated = {key: value for key, value in origin.settings.items() if key in structure}
+        if path is None:
+            spec = recorded_form(spec, origin, env_args)
+        else:
+            spec = preset.adapt(spec, env_args, merged | settings | dictated)
         # A preset vouches for its weights, whatever they were trained under.
-        with _without_notes() if shipped else contextlib.nullcontext():
+        with without_notes() if shipped else contextlib.nullcontext():
             args = _recorded_args(origin, Environment(spec), env_args, is_recording=path is None)
+    else:
+        spec = preset.adapt(spec, args | env_args, merged | settings)
     merged |= settings
     return Setup(
         agent,
@@ -80,6 +89,11 @@ def prepare(
         shipped,
         origin or Origin(),
     )
+
+
+def recorded_form(spec: EnvSpec, origin: Origin, env_args: Mapping[str, Any]) -> EnvSpec:
+    """The environment as the agent of a recording had it."""
+    return find_preset(origin.agent or "", spec).adapt(spec, env_args, origin.settings)
 
 
 def _recorded_args(
@@ -131,7 +145,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
 
     agent = make()
     if agent.second_guess and not setup.environment.spec.nondeterministic:
-        with _without_notes():
+        with without_notes():
             rival = make(**agent.second_guess)
         agent = better_guess(setup.environment, agent, rival)
     if setup.weights is not None and agent.origin.updates == 0:
@@ -158,7 +172,7 @@ def _naming_the_argument(setup: Setup) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _without_notes() -> Iterator[None]:
+def without_notes() -> Iterator[None]:
     disabled, log.disabled = log.disabled, True
     try:
         yield

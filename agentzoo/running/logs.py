@@ -21,7 +21,7 @@ def require_tensorboard() -> None:
 
 class Logs:
     def __init__(self, folder: Path, environment: Environment, tensorboard: bool, state: dict[str, Any]):
-        metrics = [name for name in environment.metadata.get("metrics", ()) if name not in EPISODE_COLUMNS]
+        metrics = [name for name in environment.metrics if name not in EPISODE_COLUMNS]
         self._episodes = Table(folder / "episodes.csv", [*EPISODE_COLUMNS, *metrics], state.get("episodes", 0))
         self._evaluations = Table(
             folder / "evaluations.csv", ["steps", "seconds", "score"], state.get("evaluations", 0)

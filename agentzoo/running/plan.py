@@ -24,6 +24,9 @@ class RunSettings(Settings):
     ] = None
     eval_episodes: Annotated[int, setting("Episodes in an evaluation.", ge=1)] = 10
     checkpoint_every: Annotated[float, setting("Seconds between checkpoints.", gt=0)] = 60.0
+    workers: Annotated[
+        int, setting("Processes that step the environments; 0 keeps them in this one.", ge=0, le=256)
+    ] = 0
     tensorboard: Annotated[bool, setting("Also write TensorBoard logs (the tensorboard extra).")] = False
 
 

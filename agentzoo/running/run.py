@@ -1,6 +1,7 @@
 """`Run`: what an agent's `learn` gets. It keeps the budget, and evaluates, logs and checkpoints on the way."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -47,6 +48,7 @@ class Run:
         on_progress: Callable[["Run"], None] | None = None,
         state: dict[str, Any] | None = None,
     ):
+        environment = dataclasses.replace(environment, workers=plan.run_settings.workers)
         self.agent, self.environment, self.plan, self.folder = agent, environment.for_role("training"), plan, folder
         self.tally = msgspec.convert(state["tally"], Tally) if state else Tally()
         self.best_score = folder.read_best()
@@ -90,6 +92,16 @@ class Run:
         first_seed = self.plan.first_seed("training")
         self._collector = Collector(self.environment, spaces, count, first_seed, self.count, self._collector_state)
         return self._collector
+
+    def environments_for(self, actor: int) -> Callable[[int, Callable[..., None]], Collector]:
+        """For a child process: makes a number of environments, with seeds of their own, that report to a function."""
+        environment, spaces = self.environment, (self.agent.observation_space, self.agent.action_space)
+        first_seed = self.plan.first_seed("training") + (actor << 40) + self.steps
+        return lambda count, on_step: Collector(environment, spaces, count, first_seed, on_step)
+
+    @property
+    def environments_failed(self) -> bool:
+        return self._collector is not None and self._collector.failed
 
     def count(self, steps: int, episodes: list[Episode] | None = None, unlogged: int = 0) -> None:
         """For a loop that steps environments of its own: its steps and finished episodes, some only as a number."""

@@ -12,9 +12,12 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from agentzoo import settings as settings_module
+from agentzoo.children import ChildError
 from agentzoo.errors import NonFiniteError, UsageError, ZooError
 from agentzoo.files import PathLike, claim_data_path
 from agentzoo.registry import environments
+from agentzoo.registry.agents import agent_class
+from agentzoo.registry.presets import find_preset
 from agentzoo.running.checkpoints import read_checkpoint
 from agentzoo.running.config import read_config, write_config
 from agentzoo.running.folder import RunFolder
@@ -54,29 +57,20 @@ def train(
     budget = Budget(steps=None if steps is None else int(steps), seconds=parse_duration(time), target=target)
     settings, env_args = {**(settings or {}), **more_settings}, dict(env_args or {})
     if resume is not None:
+        device = {"device": settings.pop("device")} if "device" in settings else {}
         given = {"seed": seed, "weights": weights, "config": config, "out": out, "set": settings or None}
         for name, value in given.items():
             if value is not None:
                 raise UsageError(f"A resumed run keeps its own set-up, so --{name} does not apply.")
-        return _resume(RunFolder(Path(resume)), env, env_args, agent, budget, on_progress)
+        return _resume(RunFolder(Path(resume)), env, env_args, agent, device, budget, on_progress)
     if env is None or agent is None:
         raise UsageError("Give --env and --agent, or --resume.")
-    if config is not None:
-        from_file, args_from_file = read_config(Path(config))
-        environments.Environment(environments.resolve(str(env)), args_from_file).require_code_from_user(
-            env_args, Path(config)
-        )
-        settings, env_args = from_file | settings, args_from_file | env_args
-    setup = prepare(agent, env, weights, settings, env_args, use_shipped=False)
-    if not setup.kind.can_learn():
-        raise UsageError(f"{agent} does not learn. Run it with: agentzoo act --env {env} --agent {agent}")
+    settings, env_args = with_config(config, env, settings, env_args)
+    setup, run_settings = check_setup(agent, env, weights, settings, env_args)
     if seed is not None and seed < 0:
         raise UsageError(f"seed must be at least 0, not {seed}.")
-    run_settings = settings_module.build(RunSettings, setup.run_settings)
     if target is not None and run_settings.eval_every == 0:
         raise UsageError("--target needs evaluation, which eval_every=0 turns off.")
-    if run_settings.tensorboard:
-        require_tensorboard()
     learner = build_agent(setup, seed or 0)
     learner.learning = True
     learner.check_trainable()
@@ -113,11 +107,38 @@ def train(
             return _drive(run)
 
 
+def with_config(
+    config: PathLike | None, env: PathLike, settings: dict[str, Any], env_args: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and arguments, over those of the file."""
+    if config is None:
+        return settings, env_args
+    from_file, args_from_file = read_config(Path(config))
+    environments.Environment(environments.resolve(str(env)), args_from_file).require_code_from_user(
+        env_args, Path(config)
+    )
+    return from_file | settings, args_from_file | env_args
+
+
+def check_setup(
+    agent: str, env: PathLike, weights: PathLike | None, settings: dict[str, Any], env_args: dict[str, Any]
+) -> tuple[Setup, RunSettings]:
+    """What can be checked without making the environment."""
+    setup = prepare(agent, env, weights, settings, env_args, use_shipped=False)
+    if not setup.kind.can_learn():
+        raise UsageError(f"{agent} does not learn. Run it with: agentzoo act --env {env} --agent {agent}")
+    run_settings = settings_module.build(RunSettings, setup.run_settings)
+    if run_settings.tensorboard:
+        require_tensorboard()
+    return setup, run_settings
+
+
 def _resume(
     folder: RunFolder,
     env: PathLike | None,
     env_args: dict[str, Any],
     agent: str | None,
+    device: dict[str, Any],
     budget: Budget,
     on_progress: OnProgress,
 ) -> Result:
@@ -136,6 +157,10 @@ def _resume(
             raise UsageError(
                 f"That run trains {plan.agent} on {state['origin']['env']}, and a resume cannot change that."
             )
+        # A setting newer than the checkpoint takes its plain default, which is how that run worked.
+        declared = settings_module.plain_defaults(agent_class(plan.agent).Settings)
+        plan.settings = declared | plan.settings | device
+        spec = find_preset(plan.agent, spec).adapt(spec, plan.env_args, plan.settings)
         environment = environments.Environment(spec, plan.env_args | env_args)
         for name in env_args.keys() - set(environment.metadata.get("code_args", ())):
             if env_args[name] != plan.env_args.get(name):
@@ -166,14 +191,23 @@ def _drive(run: Run) -> Result:
             raise NonFiniteError(
                 f"{error} The run stopped at step {run.steps:,}; its last good model is in {run.folder.path}."
             ) from error
+        except Exception as error:
+            if isinstance(error, ChildError) or run.environments_failed:
+                run.checkpoint()
+                _say_how_to_resume(run)
+            raise
         result = run.finish()
     if run.interrupted:
-        env = f" --env {run.plan.env}" if environments.runs_code(run.plan.env) else ""
-        log.warning(
-            "Stopped at step %s. Carry on with: agentzoo train --resume %s%s", f"{run.steps:,}", run.folder.path, env
-        )
+        _say_how_to_resume(run)
         raise KeyboardInterrupt if run.interrupted == signal.SIGINT else SystemExit(128 + run.interrupted)
     return result
+
+
+def _say_how_to_resume(run: Run) -> None:
+    env = f" --env {run.plan.env}" if environments.runs_code(run.plan.env) else ""
+    log.warning(
+        "Stopped at step %s. Carry on with: agentzoo train --resume %s%s", f"{run.steps:,}", run.folder.path, env
+    )
 
 
 @contextlib.contextmanager

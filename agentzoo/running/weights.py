@@ -97,13 +97,13 @@ def export_weights(
     if suffix == ".h5":
         write_model(out, network, description)
         return
-    from agentzoo.learning import backend
+    from agentzoo.learning.backend.tensorflow import to_tflite
     from agentzoo.learning.keras_models import copy_to_keras, to_keras
 
     model = copy_to_keras(network, to_keras(network, unroll=suffix == ".tflite"))
     with atomic(out) as scratch:
         if suffix == ".tflite":
-            scratch.write_bytes(backend.to_tflite(model))
+            scratch.write_bytes(to_tflite(model))
         else:
             model.save(scratch)
 

@@ -134,7 +134,7 @@ def _require_installed(agent: str) -> None:
 def _check_presets(entry: plugins.Entry) -> list[Finding]:
     def set_up(preset: Preset) -> None:
         _require_installed(preset.agent)
-        setup = prepare(preset.agent, preset.env)
+        setup = prepare(preset.agent, preset.example_env)
         settings.build(setup.kind.Settings, setup.settings)
         settings.build(RunSettings, setup.run_settings)
         require_makeable(setup.environment)

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 
-def new_figure(layout: list[list[str]], **grid: Any) -> tuple[Any, dict[str, Any]]:
+def new_figure(
+    layout: list[list[str]], inches: tuple[float, float] = (9, 7), **grid: Any
+) -> tuple[Any, dict[str, Any]]:
     """A figure and its axes, named by a mosaic `layout`."""
     from matplotlib.figure import Figure
 
-    figure = Figure((9, 7), dpi=100, layout="constrained")
+    figure = Figure(inches, dpi=100, layout="constrained")
     axes = figure.subplot_mosaic(layout, **grid)  # type: ignore[arg-type]
     for axis in axes.values():
         axis.spines[["top", "right"]].set_visible(False)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
-import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
 from agentzoo.files import atomic
@@ -53,19 +52,34 @@ def watch(environment: Environment) -> Iterator[Env]:
         raise UsageError(f"{environment.id} has no way to render itself.")
 
 
-@contextlib.contextmanager
-def picturing(environment: Environment, path: Path) -> Iterator[Env]:
-    """An environment whose last frame is saved as a PNG."""
-    if "rgb_array" not in environment.metadata.get("render_modes", ()):
-        raise UsageError(f"{environment.id} draws no picture.")
-    if path.suffix.lower() != ".png":
-        raise UsageError(f"A picture is a PNG: end its name in .png, not {path.name}.")
-    from matplotlib.image import imsave
+def picture_mode(environment: Environment) -> str:
+    """The render mode that gives pictures or, failing that, text to draw."""
+    for mode in ("rgb_array", "ansi"):
+        if mode in environment.metadata.get("render_modes", ()):
+            return mode
+    raise UsageError(f"{environment.id} draws no picture.")
 
-    with environment.make(render_mode="rgb_array") as env:
-        yield env
-        with atomic(path) as scratch:
-            imsave(scratch, np.ascontiguousarray(env.render()))
+
+@contextlib.contextmanager
+def recording(environment: Environment, picture: Path | None, video: Path | None) -> Iterator[Env]:
+    """An environment whose last frame is saved as a PNG, or whose every frame is filmed, or both."""
+    from PIL import Image
+
+    from agentzoo.viewing.video import as_picture, filming
+
+    if picture and picture.suffix.lower() != ".png":
+        raise UsageError(f"The picture is a PNG: end its name in .png, not {picture.name}.")
+    with environment.make(render_mode=picture_mode(environment)) as env, contextlib.ExitStack() as stack:
+        if video:
+            add = stack.enter_context(filming(video, env.metadata.get("render_fps") or DEFAULT_FPS))
+        try:
+            yield _AfterEachStep(env, lambda: add(env.render())) if video else env
+        except KeyboardInterrupt:
+            stack.close()  # what was filmed before Ctrl-C is kept
+            raise
+        if picture:
+            with atomic(picture) as scratch:
+                Image.fromarray(as_picture(env.render())).save(scratch)
 
 
 @contextlib.contextmanager

@@ -12,6 +12,10 @@ def printable(text: Any) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
 
 
+def figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+
+
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Columns in line; on a terminal, the last one wraps."""
     cells = [[printable(cell) for cell in row] for row in ([headings] if headings else []) + list(rows)]

@@ -39,6 +39,7 @@ class Codegen(Games):
         "metrics": ["solved", "tokens"],
         "harmless_args": ["target", "max_tokens", "mask"],
         "always_ends": True,
+        "draws_chart": True,
     }
 
     def __init__(

@@ -34,6 +34,7 @@ class GomokuSettings(agentzoo.Settings, kw_only=True):
     batch_size: Annotated[int, setting("Positions in one update.", ge=1, le=1 << 16)] = 128
     updates: Annotated[int, setting("Updates after each move of all the games.", ge=1, le=1000)] = 3
     learning_rate: Annotated[float, setting("Adam's step size at the start; it falls to a twentieth.", gt=0)] = 4e-3
+    device: agentzoo.Device = "auto"
 
 
 class GomokuAgent(agentzoo.Agent):
@@ -125,7 +126,8 @@ class GomokuAgent(agentzoo.Agent):
     def _training(self) -> tuple[Any, SelfPlay]:
         settings = self.settings
         if self._self_play is None:
-            self._learner = learning.Learner(self.network, learning.Rule(gradient_clip=10), settings.batch_size)
+            rule = learning.Rule(gradient_clip=10, device=settings.device, precision="float32")
+            self._learner = learning.Learner(self.network, rule, settings.batch_size)
             self._self_play = SelfPlay(self.size, settings.num_envs, settings.train_simulations, settings.buffer_size)
         return self._learner, self._self_play
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agentzoo import UsageError
-from agentzoo.games import BatchedGames, Games, SingleGame, require_number
+from agentzoo.games import BatchedGames, Games, SingleGame, number_options
 from agentzoo.kernels import uniform
 from agentzoo_sailing import rules
 
@@ -46,6 +45,7 @@ class Sailing(Games):
         "render_fps": 10,
         "metrics": ["stalled_share", "speed"],
         "always_ends": True,
+        "draws_chart": True,
         "keys": {"d": rules.BEAR_OFF, "a": rules.LUFF},
     }
 
@@ -58,9 +58,9 @@ class Sailing(Games):
     ):
         super().__init__(count)
         self._choices = {
-            rules.HEADING: _options("heading", rules.STARTS if heading is None else heading, -5, 24),
-            rules.SPREAD: _options("spread", spread, 0, MAX_WIND),
-            rules.GUST: _options("gust", gust, 0, MAX_WIND),
+            rules.HEADING: number_options("heading", rules.STARTS if heading is None else heading, -5, 24),
+            rules.SPREAD: number_options("spread", spread, 0, MAX_WIND),
+            rules.GUST: number_options("gust", gust, 0, MAX_WIND),
         }
         low, high = np.array([ANGLES, (0, rules.REWARD_SPEED)], np.float32).T[:, :, None].repeat(rules.SEEN, axis=2)
         self.observation_space, self.action_space = spaces.Box(low, high), spaces.Discrete(2)
@@ -75,7 +75,7 @@ class Sailing(Games):
         self.states[games] = 0
         for game in games.tolist():
             for column, options in self._choices.items():
-                self.states[game, column] = options[int(uniform(self.streams[game]) * len(options))]
+                self.states[game, column] = self.draw(game, options)
             self.states[game, rules.GUST] *= 2 * uniform(self.streams[game]) - 1
         rules.KERNELS.run(rules.begin, self.states, games, self._views)
 
@@ -100,15 +100,6 @@ class Sailing(Games):
         from agentzoo_sailing.chart import draw
 
         return draw(*self._logs[game, :, : int(self.states[game, rules.STEP])].reshape(3, -1))
-
-
-def _options(name: str, given: Any, least: float, most: float) -> list[float]:
-    options = list(given) if isinstance(given, list | tuple) else [given]
-    if not options:
-        raise UsageError(f"{name} needs at least one value.")
-    for value in options:
-        require_number(name, value, least, most)
-    return options
 
 
 class SailingEnv(SingleGame):

@@ -54,6 +54,7 @@ class Trading(Games):
         "harmless_args": ["mode", "window", "fee", "flat_fee", "cash"],
         "role_args": {"playing": {"split": "test"}, "evaluation": {"split": "validation"}},
         "always_ends": True,
+        "draws_chart": True,
     }
 
     def __init__(

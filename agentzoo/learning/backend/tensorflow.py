@@ -1,78 +1,39 @@
-"""Everything that is particular to TensorFlow: a quiet import, threads, gradients, loops and compiling."""
+"""The backend in TensorFlow."""
 
 import contextlib
-import gc
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from agentzoo.errors import ZooError
+from agentzoo.learning.backend.startup import quiet_import, silenced
 
-
-@contextlib.contextmanager
-def silenced() -> Iterator[None]:
-    """TensorFlow's C++ writes some lines to the file descriptors before it reads any log level."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
-        try:
-            for descriptor in saved:
-                os.dup2(nowhere.fileno(), descriptor)
-            yield
-        finally:
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
-                os.close(original)
-
-
-@contextlib.contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """TensorFlow's import makes very many objects that all stay, so looking through them only slows it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-# XLA's older loop emitter does not vectorise a loop that works in place, which makes Adam seven times slower.
-if "xla_backend_extra_options" not in (_flags := os.environ.get("XLA_FLAGS", "")):
-    os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_use_experimental_loop_fusion {_flags}".strip()
-with silenced(), _without_garbage_collection():
-    import keras
+with quiet_import():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python import xla
 
 #: Multiply-adds in one update, below which a second thread costs more than it gives.
 THREADED_FROM = 6e6
-#: XLA joins this many gradients by copying memory, and fewer element by element.
-FAST_JOIN_FROM = 9
-
-State = dict[str, Any]
 _PRODUCT_GRADIENT = "AgentzooMatMul"
 
 
 def choose_threads(work: float) -> None:
     """TensorFlow fixes its thread pools at first use, so the first network in a process decides."""
-    if keras.backend.backend() != "tensorflow":
-        raise ZooError(f"Training needs KERAS_BACKEND=tensorflow, not {keras.backend.backend()}.")
     with contextlib.suppress(RuntimeError):
         if work < THREADED_FROM and "TF_NUM_INTRAOP_THREADS" not in os.environ:
             tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
-def gradient(loss: Callable[[Any], tuple[Any, Any]], parameters: Any, fused: bool) -> tuple[Any, Any]:
+def has_gpu() -> bool:
+    with silenced():
+        return bool(tf.config.get_visible_devices("GPU"))
+
+
+def gradient(loss: Callable[[Any], tuple[Any, Any]], parameters: Any, dense_on_cpu: bool) -> tuple[Any, Any]:
     """The gradient of `loss`'s first result, and its second result."""
-    with tf.compat.v1.get_default_graph().gradient_override_map({"MatMul": _PRODUCT_GRADIENT} if fused else {}):
+    overrides = {"MatMul": _PRODUCT_GRADIENT} if dense_on_cpu else {}
+    with tf.compat.v1.get_default_graph().gradient_override_map(overrides):
         value, extras = loss(parameters)
     return tf.convert_to_tensor(tf.gradients(value, parameters)[0]), extras
 
@@ -114,29 +75,32 @@ def scan(body: Callable[[Any, Any], tuple[Any, Any]], carry: Any, count: int) ->
     return carry, outputs.stack()
 
 
-class Compiler:
-    """Compiles functions `(state, *arrays) -> (state, array)` over one state that stays inside TensorFlow."""
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a plain graph for XLA to compile."""
+    return tf.function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
 
-    def __init__(self, state: dict[str, np.ndarray], fuse: bool):
-        self._fuse = fuse
-        with tf.device("CPU"):
+
+class Compiler:
+    """Compiles functions `(state, *arrays) -> (changes to the state, array)`. The state stays on the device."""
+
+    def __init__(self, state: dict[str, np.ndarray], fuse: bool, device: str):
+        self._fuse, self._device = fuse, device.upper()
+        with tf.device(self._device):
             self._variables = {name: tf.Variable(value) for name, value in state.items()}
 
-    def compile(self, function: Callable[..., tuple[State, Any]], examples: Sequence[np.ndarray]) -> Callable[..., Any]:
+    def compile(self, function: Callable[..., Any], examples: Sequence[np.ndarray]) -> Callable[..., np.ndarray]:
         def stateful(*arrays: Any) -> Any:
-            state, output = function({name: held.read_value() for name, held in self._variables.items()}, *arrays)
-            for name, held in self._variables.items():
-                held.assign(state[name])
+            changes, output = function({name: held.read_value() for name, held in self._variables.items()}, *arrays)
+            for name, value in changes.items():
+                self._variables[name].assign(value)
             return output
 
         signature = [tf.TensorSpec(example.shape, example.dtype) for example in examples]
-        with tf.device("CPU"):
+        with tf.device(self._device):
             concrete = tf.function(stateful, jit_compile=self._fuse, autograph=False).get_concrete_function(*signature)
 
-        first_call = [silenced()]  # XLA announces its first compilation, whatever the log level
-
         def call(*arrays: np.ndarray) -> np.ndarray:
-            with first_call.pop() if first_call else contextlib.nullcontext(), tf.device("CPU"):
+            with tf.device(self._device):
                 return np.asarray(concrete(*map(tf.constant, arrays)))
 
         return call

@@ -1,0 +1,199 @@
+"""Asynchronous one-step and n-step Q-learning (Mnih et al. 2016)."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import psutil
+
+from agentzoo.agents.actors import Actors, Board, News
+from agentzoo.agents.q_agent import QAgent
+from agentzoo.agents.q_settings import AsyncQSettings
+from agentzoo.children import Pipe
+from agentzoo.errors import UsageError
+from agentzoo.learning.shared import SharedNetwork
+from agentzoo.models.network import Network
+
+if TYPE_CHECKING:
+    from agentzoo.running.run import Run
+
+MOST_ACTORS_UNASKED, RECENT_EPISODES = 8, 100
+#: How often an actor reports, in seconds.
+NEWS_EVERY = 0.05
+#: Observations set the scale of the inputs once in this many updates.
+SCALE_EVERY = 16
+
+
+class AsyncQAgent(QAgent):
+    """Actors in processes of their own train one shared network, with no replay and without waiting for each other."""
+
+    Settings = AsyncQSettings
+    defaults = {"num_envs": 1, "device": "cpu", "learning_rate_final": 0.0, "hidden": (64, 64)}
+    image_defaults = {"hidden": (256,), "learning_rate": 3e-4}
+    _checkpointed = (*QAgent._checkpointed, "_final_epsilons", "_actor_steps", "_actor_returns")
+
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
+        super().__init__(observation_space, action_space, seed=seed, **settings)
+        self.settings.train_every = self.settings.rollout * self.settings.action_repeat  # when it learns as it plays
+        self._shared: SharedNetwork | None = None
+        self._target_copies = 0
+        self._final_epsilons: list[float] = []
+        self._actor_steps: list[int] = []
+        self._actor_returns: list[list[float]] = []
+
+    def check_trainable(self) -> None:
+        super().check_trainable()
+        settings = self.settings
+        if settings.noisy or settings.overlap:
+            raise UsageError("async-q takes neither noisy nor overlap: its actors explore and step on their own.")
+        if len(settings.actor_epsilons) != len(settings.actor_odds) or not sum(settings.actor_odds):
+            raise UsageError("actor_odds needs one chance for each of actor_epsilons, and not all 0.")
+
+    def replay(self, batch_size: int | None = None) -> float | None:
+        """Learn from the rollout if it is whole, and return the loss; else None."""
+        return self._update_if_due()
+
+    def report(self) -> dict[str, Any]:
+        scores = [float(np.mean(returns)) if returns else None for returns in self._actor_returns]
+        found = {"actor_epsilons": self._final_epsilons, "actor_steps": self._actor_steps, "actor_scores": scores}
+        return found if scores else {}
+
+    @property
+    def shared(self) -> SharedNetwork:
+        network = self.network
+        if self._shared is None:
+            self._shared = SharedNetwork(network)
+        return self._shared
+
+    def learn(self, run: Run) -> None:
+        """Only watches: it counts the actors' steps, and scores and saves copies of their network."""
+        if not self._final_epsilons:
+            self._draw_epsilons()
+        vectors, first_step = self.shared.vectors, run.steps
+        start = {name: value for name, value in self.get_state().items() if name != "shared"}
+        with contextlib.closing(Actors(vectors, len(self._final_epsilons))) as actors:
+            actors.board.tell(run.progress, first_step, run.plan.budget.steps or math.inf)
+            own = (type(self), self.observation_space, self.action_space, self.settings, start)
+            with run.untimed():
+                actors.start(_act, lambda actor: (*own, run.environments_for(actor), int(self.rng.integers(1 << 62))))
+            try:
+                while run.keep_going():
+                    self._take_in(run, actors.news())
+                    actors.board.progress = run.progress
+                    vectors[:] = actors.vectors
+                self._take_in(run, actors.stop())
+            finally:
+                vectors[:] = actors.vectors
+
+    def _draw_epsilons(self) -> None:
+        settings = self.settings
+        count = settings.actors or min(psutil.cpu_count(logical=False) or 1, MOST_ACTORS_UNASKED)
+        chances = np.divide(settings.actor_odds, sum(settings.actor_odds))
+        self._final_epsilons = self.rng.choice(settings.actor_epsilons, count, p=chances).tolist()
+        self._actor_steps, self._actor_returns = [0] * count, [[] for _ in range(count)]
+
+    def _take_in(self, run: Run, reports: list[News]) -> None:
+        for news in reports:
+            run.log(**news.figures)
+            run.count(news.steps, news.episodes)
+            self.steps, self.progress, self.updates = run.steps, run.progress, self.updates + news.updates
+            self._actor_steps[news.actor] += news.steps
+            returns = self._actor_returns[news.actor]
+            returns[:] = [*returns, *(episode.total for episode in news.episodes)][-RECENT_EPISODES:]
+            if news.scale is not None and self._scale is not None:
+                self._scale.state = news.scale
+
+    def _capacity(self, lanes: int) -> int:
+        return int(self.settings.rollout * lanes)
+
+    def _rows_per_round(self) -> int:
+        return self._capacity(self.settings.num_envs)
+
+    def _warming_up(self) -> bool:
+        return len(self.memory) < self.memory.capacity
+
+    def _round(self) -> float:
+        settings, memory, shared = self.settings, self.memory, self.shared
+        batch = memory.gather(memory.in_order(), settings.gamma, settings.n_step)
+        if self._scale is not None and (self.updates < SCALE_EVERY or self.updates % SCALE_EVERY == 0):
+            self._scale.update(batch.inputs)
+        if self._claim_target_copy(self.steps // settings.target_every):
+            shared.copy_to_target()
+        loss, mean_q = shared.update(batch, self._learning_rate(), settings)
+        self._figures, self.updates = {"loss": loss, "mean_q": mean_q}, self.updates + 1
+        return loss
+
+    def _claim_target_copy(self, due: int) -> bool:
+        """Each actor copies when it sees the count move on. They do so within one rollout of each other."""
+        made, self._target_copies = self._target_copies, due
+        return due > made
+
+    def _adopt(self, network: Network) -> None:
+        super()._adopt(network)
+        self._shared, self._target_copies = None, 0
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"shared": self.shared.vectors}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        self._shared = SharedNetwork(self.network, state["shared"])
+        self._target_copies = self.steps // self.settings.target_every
+
+
+def _act(
+    pipe: Pipe,
+    actor: int,
+    board: Board,
+    kind: type[AsyncQAgent],
+    observation_space: Any,
+    action_space: Any,
+    settings: Any,
+    state: dict[str, Any],
+    environments: Callable[..., Any],
+    seed: int,
+) -> None:
+    """An actor's whole life, in its own process."""
+    import msgspec
+
+    import agentzoo.learning.traced  # noqa: F401  the import is over before the clock starts
+
+    agent = kind(observation_space, action_space, seed=seed, **msgspec.structs.asdict(settings))
+    agent.set_state(state | {"shared": board.vectors, "memory": None, "history": None})
+    agent.settings.epsilon_final = agent._final_epsilons[actor]
+    if actor:
+        agent._scale = None  # the first actor keeps the scale for all
+    agent._memory = agent._new_memory(settings.num_envs)
+    steps, episodes = collections.Counter[str](), []
+
+    def count(taken: int, ended: list[Any]) -> None:
+        board.steps[actor] += taken
+        steps["new"] += taken
+        episodes.extend(ended)
+
+    def tell() -> None:
+        figures, scale = agent._figures | {"epsilon": agent.epsilon}, agent._scale and agent._scale.state
+        pipe.send(News(actor, steps.pop("new", 0), episodes, agent.updates - steps["updates"], figures, scale))
+        steps["updates"] = agent.updates
+        episodes.clear()
+
+    with contextlib.closing(environments(settings.num_envs, count)) as envs:
+        pipe.send(None)
+        told = time.perf_counter()
+        while board.wants_steps():
+            agent.progress = board.progress
+            agent._collect(envs)
+            agent.steps, steps["rollout"] = board.total_steps, steps["rollout"] + 1
+            if steps["rollout"] % settings.rollout == 0:
+                agent._round()
+            if time.perf_counter() - told > NEWS_EVERY:
+                told = time.perf_counter()
+                tell()
+        tell()
+        pipe.send(None)

@@ -1,0 +1,1 @@
+"""`report`: runs and statistics files as one HTML page."""

@@ -1,0 +1,159 @@
+"""Putting the page together."""
+
+import base64
+import collections
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+import msgspec
+import numpy as np
+
+from agentzoo.errors import UsageError, ZooError
+from agentzoo.files import PathLike, claim_data_path, refuse_overwrite, write_text
+from agentzoo.reporting import replays
+from agentzoo.reporting.sources import Recording, TrainingRun, find_sources, read_recording, read_run
+from agentzoo.running.result import Result
+from agentzoo.running.uncertainty import interval
+from agentzoo.settings import as_text
+from agentzoo.viewing import plots
+from agentzoo.viewing.terminal import figure, printable
+
+#: The log and the columns of each chart of training, and its caption.
+CURVES = [
+    ("episodes", "steps", "return", "Training episodes, exploration included"),
+    ("episodes", "seconds", "return", "The same, against time"),
+    ("evaluations", "steps", "score", "Greedy play on fresh episodes"),
+    ("episodes", "steps", "loss", "Loss"),
+    ("episodes", "steps", "mean_q", "Mean Q"),
+    ("episodes", "steps", "epsilon", "ε"),
+]
+#: Of each environment's groups of runs, the best few are played.
+MOST_PLAYED, MOST_ACTION_PARTS = 3, 4
+
+
+def report(
+    sources: PathLike | Sequence[PathLike],
+    *,
+    out: PathLike | None = None,
+    episodes: int = 20,
+    video: bool = True,
+    force: bool = False,
+    env: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+) -> Result:
+    """Write one self-contained page about runs and statistics files, as `agentzoo report` does."""
+    given = [sources] if isinstance(sources, str | Path) else list(sources)  # type: ignore[arg-type]
+    paths = list(dict.fromkeys(find_sources(list(map(Path, given)))))
+    if not paths:
+        raise UsageError("Give at least one run's folder or statistics file.")
+    if out is not None:
+        if Path(out).suffix.lower() not in (".html", ".htm"):
+            raise UsageError(f"A report is a web page: end its name in .html, not {Path(out).name}.")
+        refuse_overwrite(Path(out), force)
+    runs, recordings = collections.defaultdict(list), [read_recording(path) for path in paths if path.is_file()]
+    for run in map(read_run, filter(Path.is_dir, paths)):
+        runs[run.origin.env].append(run)
+
+    def show(source: TrainingRun | Recording) -> dict[str, Any]:
+        return _play_section(source, episodes, video, env, env_args or {})
+
+    sections = [_training_section(name, of_env, show) for name, of_env in runs.items()]
+    plays = [show(recording) for recording in recordings]
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters |= {"figure": figure, "as_text": as_text}
+    page = pages.get_template("report.html.jinja").render(sections=sections, plays=plays)
+    path = claim_data_path("reports", "report", ".html") if out is None else Path(out)
+    write_text(path, printable(page))
+    every_play = [*plays, *(group["play"] for section in sections for group in section["groups"] if group["play"])]
+    return Result(path=str(path), sources=list(map(str, paths)), notes=[p["note"] for p in every_play if p["note"]])
+
+
+def _training_section(env: str | None, runs: list[TrainingRun], show: Callable[[TrainingRun], Any]) -> dict[str, Any]:
+    """Runs that differ only in their seeds form a group."""
+    described = [{"agent": run.plan.agent, **run.plan.env_args, **run.plan.settings} for run in runs]
+    spelled = [{key: as_text(value) for key, value in settings.items()} for settings in described]
+    groups: dict[str, list[TrainingRun]] = collections.defaultdict(list)
+    for run, own in zip(runs, spelled, strict=True):
+        peers = [other for other in spelled if other["agent"] == own["agent"]]
+        keys = dict.fromkeys(key for other in peers for key in other)
+        differing = [key for key in keys if key in own and any(other.get(key) != own[key] for other in peers)]
+        groups[" ".join([own["agent"], *(f"{key}={own[key]}" for key in differing)])].append(run)
+    colours = {name: number for number, name in enumerate(groups)}
+    charts = []
+    for log, x, y, caption in CURVES:
+        rows = {name: [getattr(run, log)[[x, y]].dropna() for run in group] for name, group in groups.items()}
+        curves = {name: [tuple(one.to_numpy().T) for one in group if len(one)] for name, group in rows.items()}
+        if curves := {name: group for name, group in curves.items() if group}:
+            charts.append((caption, _embedded(plots.draw_curves(curves, x, y.replace("_q", " Q"), colours))))
+    best = {name: max(group, key=_score) for name, group in groups.items()}
+    played = sorted(groups, key=lambda name: -_score(best[name]))[:MOST_PLAYED]
+    described_groups = [
+        {
+            "name": name,
+            "colour": matplotlib.colors.to_hex(f"C{colours[name]}"),
+            "runs": [_summary(run) for run in group],
+            "settings": group[0].plan.settings | msgspec.to_builtins(group[0].plan.run_settings),
+            "env_args": group[0].plan.env_args,
+            "command": group[0].origin.command,
+            "play": show(best[name]) if name in played else None,
+        }
+        for name, group in groups.items()
+    ]
+    return {"env": env, "charts": charts, "groups": described_groups}
+
+
+def _score(run: TrainingRun) -> float:
+    return -np.inf if run.best_score is None else run.best_score
+
+
+def _summary(run: TrainingRun) -> dict[str, Any]:
+    steps, seconds = (
+        max([run.reached[name], *run.episodes[name].dropna(), *run.evaluations[name].dropna()])
+        for name in ("steps", "seconds")
+    )
+    return {"path": run.path, "seed": run.plan.seed, "steps": int(steps), "seconds": seconds, "best": run.best_score}
+
+
+def _play_section(
+    source: TrainingRun | Recording, episodes: int, video: bool, env: str | None, env_args: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Whatever cannot be played or drawn leaves a note, and the rest of the page stands."""
+    section: dict[str, Any] = {"path": source.path, "origin": source.origin, "note": None, "charts": []}
+    recording = source if isinstance(source, Recording) else None
+    try:
+        environment = replays.allowed_environment(source.origin, env, env_args)
+        if isinstance(source, TrainingRun) and episodes:
+            recording = replays.play_best(source, environment, episodes)
+        if recording and recording.first_actions:
+            shown = replays.replay(recording, environment, video)
+            section.update(picture=_address("image/png", shown.picture), replayed=shown.steps)
+            section.update(video=shown.video and _address("video/mp4", shown.video))
+    except ZooError as error:
+        section["note"] = f"No replay of {source.path}: {error}"
+    if recording is None:
+        return section
+    returns, actions = recording.returns, recording.actions
+    section.update(steps=recording.steps, episodes=len(returns))
+    if len(returns):
+        section.update(mean=returns.mean(), interval=interval(returns), lowest=returns.min(), highest=returns.max())
+        section["charts"].append(("Returns", _embedded(plots.draw_histogram(returns, "return", "episodes"))))
+    sampled = "" if recording.stride == 1 else f", from one step in {recording.stride:,}"
+    for part, column in enumerate(actions.T[:MOST_ACTION_PARTS]):
+        label = "action" if actions.shape[1] == 1 else f"part {part + 1} of {actions.shape[1]} of the action"
+        section["charts"].append((f"Actions{sampled}", _embedded(plots.draw_histogram(column, label, "steps"))))
+    return section
+
+
+def _embedded(chart: Any) -> str:
+    chart.savefig(drawn := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator")))
+    return _address("image/svg+xml", drawn.getvalue())
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,96 @@
+"""Playing a little for a report: a run's best model, or a recording's first episode.
+
+A report opens other people's files, so nothing in them may name code to import, a path or an address.
+"""
+
+import contextlib
+import io
+import itertools
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agentzoo.agent import Origin
+from agentzoo.errors import UsageError, ZooError
+from agentzoo.registry.environments import Environment, resolve, runs_code
+from agentzoo.reporting.sources import Recording, TrainingRun, read_recording
+from agentzoo.running.acting import act
+from agentzoo.running.comparing import find_model
+from agentzoo.running.loading import as_flags, recorded_form, without_notes
+from agentzoo.spaces import parse_actions
+from agentzoo.viewing.live import DEFAULT_FPS, picture_mode
+from agentzoo.viewing.video import as_picture, filming
+
+#: A longer episode is shown in every n-th frame. An environment whose frames are charts gets fewer.
+MOST_FRAMES, MOST_CHARTS = 300, 30
+
+
+@dataclass
+class Replay:
+    #: The last frame as a PNG. Where the environment draws a chart, it is that of the whole episode.
+    picture: bytes
+    video: bytes | None
+    steps: int
+
+
+def allowed_environment(origin: Origin, env: str | None, env_args: Mapping[str, Any]) -> Environment:
+    if origin.env is None:
+        raise UsageError("Nothing says which environment it was: its .meta.json file is missing.")
+    given = resolve(env) if env else None
+    if not (given and given.id == origin.env):
+        try:
+            given = resolve("" if runs_code(origin.env) else origin.env)
+        except UsageError:
+            raise UsageError(f"{origin.env} is not registered. If a file or a module defines it, add --env.") from None
+    metadata = Environment(given).metadata
+    if given.nondeterministic:
+        raise UsageError(f"{origin.env} does not repeat itself, so a report leaves it alone.")
+    safe = {*env_args, *metadata.get("harmless_args", ())}
+    withheld = {
+        key: value
+        for key, value in origin.env_args.items()
+        if key not in safe and (key in metadata.get("code_args", ()) or not _is_numeric(value))
+    }
+    if withheld:
+        raise UsageError(f"It had arguments that only you can give: add {' '.join(as_flags('--env-arg', withheld))}")
+    return Environment(given, origin.env_args | {key: env_args[key] for key in env_args.keys() & origin.env_args})
+
+
+def _is_numeric(value: Any) -> bool:
+    return all(map(_is_numeric, value)) if isinstance(value, list) else isinstance(value, int | float | None)
+
+
+def play_best(run: TrainingRun, environment: Environment, episodes: int) -> Recording:
+    with tempfile.TemporaryDirectory() as scratch, without_notes():
+        weights, stats = find_model(run.path), Path(scratch, "steps.csv")
+        act(environment.id, run.plan.agent, weights=weights, episodes=episodes, stats=stats, env_args=environment.args)
+        return read_recording(stats)
+
+
+def replay(recording: Recording, environment: Environment, with_video: bool) -> Replay:
+    """Take the first episode's actions again, from its seed."""
+    from PIL import Image
+
+    environment = Environment(recorded_form(environment.spec, recording.origin, environment.args), environment.args)
+    with contextlib.ExitStack() as stack:
+        env = stack.enter_context(environment.make(render_mode=picture_mode(environment)))
+        actions = parse_actions(env.action_space, list(itertools.chain(*recording.first_actions)))
+        film = Path(stack.enter_context(tempfile.TemporaryDirectory()), "replay.mp4")
+        stride = -(-(len(actions) + 1) // (MOST_CHARTS if env.metadata.get("draws_chart") else MOST_FRAMES))
+        fps = env.metadata.get("render_fps") or DEFAULT_FPS
+        with filming(film, max(fps / stride, min(fps, 15))) if with_video else contextlib.nullcontext() as add:
+            env.reset(seed=recording.origin.seed or 0)
+            for step, action in enumerate(actions):
+                if add and step % stride == 0:
+                    add(env.render())
+                if any(env.step(action)[2:4]) and step + 1 < len(actions):
+                    raise ZooError("The episode did not go as it was recorded.")
+            last: np.ndarray = as_picture(env.render())
+            if add:
+                add(last)
+        Image.fromarray(last).save(picture := io.BytesIO(), "PNG")
+        return Replay(picture.getvalue(), film.read_bytes() if with_video else None, len(actions))

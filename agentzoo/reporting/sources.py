@@ -1,0 +1,147 @@
+"""What a report reads: runs' folders and statistics files, of any length, also while they are being written."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from agentzoo import statistics
+from agentzoo.agent import Origin
+from agentzoo.errors import UsageError, ZooError
+from agentzoo.running.checkpoints import read_checkpoint
+from agentzoo.running.folder import RunFolder
+from agentzoo.running.plan import Plan
+
+CHUNK_ROWS, POINTS_PER_CHUNK, POINTS = 500_000, 2000, 200
+#: A histogram of actions is drawn from every n-th row of a file, with n as small as this many allow.
+SAMPLED_ACTIONS = 200_000
+BYTES_IN_A_ROW = 16
+FIGURES = ("steps", "seconds", "return", "loss", "mean_q", "epsilon")
+
+
+@dataclass
+class Recording:
+    """Episodes that were played, read from a statistics file."""
+
+    path: Path
+    origin: Origin
+    steps: int = 0
+    #: Of the episodes that have ended.
+    returns: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    #: [rows, numbers in an action], from every `stride`-th row.
+    actions: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+    stride: int = 1
+    first_actions: list[list[float]] = field(default_factory=list)
+
+
+@dataclass
+class TrainingRun:
+    path: Path
+    plan: Plan
+    origin: Origin
+    episodes: pd.DataFrame
+    evaluations: pd.DataFrame
+    best_score: float | None
+    #: The steps and seconds at its last checkpoint.
+    reached: dict[str, float]
+
+
+def find_sources(paths: list[Path]) -> Iterator[Path]:
+    """A folder of runs, such as a sweep's, stands for them all."""
+    for path in paths:
+        if path.is_file() or RunFolder(path).checkpoint.is_file():
+            yield path
+        elif inside := sorted(found.parent for found in path.glob("*/checkpoint.npz")):
+            yield from inside
+        elif path.is_dir():
+            raise UsageError(f"{path} holds no run: there is no checkpoint.npz in it or in its folders.")
+        else:
+            raise UsageError(f"There is no run or statistics file {path}.")
+
+
+def read_run(path: Path) -> TrainingRun:
+    folder = RunFolder(path)
+    outline = read_checkpoint(folder.checkpoint, with_arrays=False)
+    try:
+        plan, origin = msgspec.convert(outline["plan"], Plan), msgspec.convert(outline["origin"], Origin)
+        reached = {name: msgspec.convert(outline["tally"][name], float) for name in ("steps", "seconds")}
+    except (KeyError, msgspec.ValidationError) as error:
+        raise ZooError(f"{folder.checkpoint} does not describe a run: {error}") from error
+    episodes = _read_log(path / "episodes.csv", FIGURES)
+    evaluations = _read_log(path / "evaluations.csv", ("steps", "seconds", "score"))
+    return TrainingRun(path, plan, origin, episodes, evaluations, folder.read_best(), reached)
+
+
+def _read_log(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
+    """At most `POINTS` rows, each the mean of neighbouring ones."""
+    parts = [pd.DataFrame(columns=[*columns, "count"], dtype=float)]
+    if path.is_file() and path.stat().st_size:
+        with statistics.reading(path) as file:
+            header = statistics.find_header(file, path, columns)
+            for chunk in _chunks(file, header, dict.fromkeys(columns, float)):
+                parts.append(_thinned(chunk.assign(count=1.0), POINTS_PER_CHUNK))
+    return _thinned(pd.concat(parts, ignore_index=True), POINTS)
+
+
+def _thinned(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    groups = rows.groupby(np.arange(len(rows)) * most // max(len(rows), most))
+    return groups.mean().assign(count=groups["count"].sum())
+
+
+def read_recording(path: Path) -> Recording:
+    recording = Recording(path, statistics.read_origin(path) or Origin())
+    recording.stride = max(1, path.stat().st_size // BYTES_IN_A_ROW // SAMPLED_ACTIONS)
+    kinds = {"episode": float, "step": float, "action": str, "reward": float, "terminated": "category"}
+    totals, actions, first = [], [], []
+    with statistics.reading(path) as file:
+        header = statistics.find_header(file, path, statistics.COLUMNS)
+        for chunk in _chunks(file, header, kinds | {"truncated": "category"}):
+            if not np.isfinite(chunk[["episode", "step", "reward"]].to_numpy()).all() or chunk["action"].hasnans:
+                raise ZooError(f"{path} has a row whose episode, step, action or reward is missing or not finite.")
+            chunk["ended"] = _is_set(chunk["terminated"]) | _is_set(chunk["truncated"])
+            totals.append(chunk.groupby("episode")[["reward", "ended"]].sum().astype({"ended": bool}))
+            actions += chunk["action"].iloc[-recording.steps % recording.stride :: recording.stride].tolist()
+            opening = chunk[(chunk["episode"] == 0) & (chunk["step"] < SAMPLED_ACTIONS)]
+            first += zip(opening["step"], opening["action"], strict=True)
+            recording.steps += len(chunk)
+        if not recording.steps:
+            raise ZooError(f"{path} holds no steps.")
+        recording.actions = np.loadtxt(io.StringIO("\n".join(actions).replace(",", ".")), ndmin=2, comments=None)
+        recording.first_actions = [statistics.numbers(action) for _, action in sorted(first)]
+    _, places = np.unique(np.concatenate([part.index for part in totals]), return_inverse=True)
+    sums = [np.bincount(places, np.concatenate([part[name] for part in totals])) for name in ("reward", "ended")]
+    recording.returns = sums[0][sums[1] > 0]
+    return recording
+
+
+def _is_set(flags: pd.Series) -> np.ndarray:
+    words = [str(word).strip().lower() for word in flags.cat.categories]
+    meanings = [word == "true" or word != "false" and bool(statistics.numbers(word)[0]) for word in words]
+    return np.array([*meanings, False])[flags.cat.codes]
+
+
+def _chunks(file: Any, header: statistics.Header, kinds: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    """A last line that is still being written is left out."""
+    while lines := list(itertools.islice(file, CHUNK_ROWS)):
+        if not lines[-1].endswith(("\n", "\r")) and not _is_whole(lines[-1], header):
+            lines.pop()
+        text = "".join(lines)
+        if not text.strip():
+            continue
+        decimal = "," if header.delimiter != "," and "," in text else "."
+        options = {"sep": header.delimiter, "decimal": decimal, "skipinitialspace": True, "index_col": False}
+        places = {header.names.index(name): name for name in kinds}
+        types = {place: kinds[name] for place, name in places.items()}
+        rows = pd.read_csv(io.StringIO(text), names=range(len(header.names)), usecols=places, dtype=types, **options)
+        yield rows.rename(columns=places).dropna(how="all")
+
+
+def _is_whole(line: str, header: statistics.Header) -> bool:
+    cells = line.split(header.delimiter)
+    return len(cells) >= len(header.names) and bool(cells[-1].strip())

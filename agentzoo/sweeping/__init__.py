@@ -1,0 +1,1 @@
+"""`sweep`: many training runs, on Ray Tune."""

@@ -1,0 +1,109 @@
+"""Running trials on Ray Tune."""
+
+import contextlib
+import logging
+import os
+import secrets
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from agentzoo.errors import UsageError, ZooError, describe
+from agentzoo.sweeping.trials import Sweep, read_outcome, run_trial, trial_folder, write_outcome
+
+#: Early stopping leaves a trial alone for this share of its budget, and until this many others have got as far.
+GRACE, LEAST_TO_COMPARE = 0.3, 3
+RETRIES = 3
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
+}
+# Ray listens on every interface unless it is told that it cannot be part of a cluster.
+PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """Ray, on a cluster of our own that only this machine and this process can use, or on the one at `address`."""
+    private = {} if address else PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with _environment(QUIET | private), warnings.catch_warnings(action="ignore"):
+        try:
+            import ray
+            import ray.tune
+        except ImportError as error:
+            raise ZooError("sweep needs Ray: pip install 'ray[tune]' (agentzoo's ray extra)") from error
+        if ray.is_initialized():
+            if address:
+                raise UsageError("This process is already connected to Ray, so give no address.")
+            yield ray
+            return
+        if private and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+            raise UsageError("Ray was imported before the sweep could keep it private: call ray.init() yourself first.")
+        own = {} if address else {"include_dashboard": False, "object_store_memory": 100 << 20, "num_gpus": 0}
+        try:
+            ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **own)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ZooError(f"Could not {f'join {address}' if address else 'start Ray'} ({describe(error)}).") from error
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
+
+
+def run_trials(
+    ray: Any, sweep: Sweep, out: Path, trials: list[tuple[int, int]], threads: int, on_change: Callable[[], None]
+) -> None:
+    """Tune's own files are thrown away: the runs' folders hold all that a resume needs, with no pickle."""
+    tune, here = ray.tune, Path.cwd()
+    if threads > (most := max(node["Resources"].get("CPU", 0) for node in ray.nodes())):
+        raise UsageError(f"--threads {threads} is more than the {most:g} cores of the largest node.")
+
+    def trial(config: dict[str, Any]) -> None:
+        from ray import tune
+
+        with contextlib.suppress(OSError):
+            os.chdir(here)  # for the user's relative paths
+        run_trial(
+            sweep, out, *config["trial"], threads, lambda share, score: tune.report({"share": share, "score": score})
+        )
+
+    def close(trial: Any, status: Any, error: str | None = None) -> None:
+        outcome = read_outcome(folder := trial_folder(out, *trial.config["trial"]))
+        if outcome.status == "running":
+            outcome.status, outcome.error = status, error
+            write_outcome(folder, outcome)
+        on_change()
+
+    class Watch(tune.Callback):  # type: ignore[name-defined]
+        def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+            close(trial, "stopped")
+
+        def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+            close(trial, "failed", str(trial.get_error() or "Its worker kept dying.").strip().splitlines()[-1])
+
+    rule = tune.schedulers.MedianStoppingRule("share", "score", "max", GRACE, LEAST_TO_COMPARE)
+    with tempfile.TemporaryDirectory(prefix=".ray-", dir=out) as scratch:
+        tune.Tuner(
+            tune.with_resources(trial, {"cpu": threads}),
+            param_space={"trial": tune.grid_search(trials)},
+            tune_config=tune.TuneConfig(scheduler=rule if sweep.early_stop else None, reuse_actors=True),
+            run_config=tune.RunConfig(
+                storage_path=scratch, failure_config=tune.FailureConfig(RETRIES), callbacks=[Watch()], verbose=0
+            ),
+        ).fit()

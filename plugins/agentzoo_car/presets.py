@@ -1,0 +1,39 @@
+from typing import Any
+
+from agentzoo import Preset
+from agentzoo_weights import FOLDER
+
+SETTINGS = {
+    "hidden": (128, 128),
+    "dueling": True,
+    "num_envs": 128,
+    "batch_size": 256,
+    "train_every": 2048,
+    "updates": 24,
+    "target_every": 2048,
+    "learning_starts": 20_000,
+    "buffer_size": 300_000,
+    "gamma": 0.97,
+    "n_step": 3,
+    "reward_scale": 0.1,
+    "learning_rate": 2e-3,
+    "learning_rate_final": 0.0,
+    "epsilon_final": 0.1,
+    "steps": 2_000_000,
+    "eval_episodes": 200,
+}
+# There is one car, so nothing can be evaluated beside the training; small rounds keep it from waiting.
+LIVE = SETTINGS | {"num_envs": 1, "batch_size": 64, "train_every": 8, "updates": 1, "learning_starts": 400}
+LIVE |= {"learning_rate": 1e-4, "learning_rate_final": None, "epsilon_final": 0.05, "steps": 10_000, "eval_every": 0}
+
+
+def _simulated_car() -> Any:
+    from agentzoo_car.simulated import driving
+
+    return driving()
+
+
+PRESETS = [
+    Preset("dqn", "car-v0", SETTINGS, weights=FOLDER / "car-dqn.h5"),
+    Preset("dqn", "car-live-v0", LIVE, weights=FOLDER / "car-dqn.h5", stand_in=_simulated_car),
+]

@@ -1,0 +1,189 @@
+"""Pictures, Atari's preprocessing, and the convolution path."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from test_training import rows_of, weights_of
+
+import agentzoo
+from agentzoo.learning import Architecture, Batch, Learner, Rule, build_network, traced
+from agentzoo.learning.backend import keras
+from agentzoo.models import load_network
+from agentzoo.models.encoding import Encoder
+from agentzoo.models.opening import read_model
+from agentzoo.models.screens import make_encoder
+from agentzoo.running.loading import prepare
+from agentzoo.running.run import Run
+
+TINY = {"screen_size": 16, "hidden": (16,), "num_envs": 4, "train_every": 32, "batch_size": 16, "eval_episodes": 2}
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_resizing_takes_the_mean_grey_of_each_area(channels_first):
+    picture = np.random.default_rng(0).integers(256, size=(96, 64, 3), dtype=np.uint8)
+    given = picture.transpose(2, 0, 1) if channels_first else picture
+    encoder = make_encoder(spaces.Box(0, 255, given.shape, np.uint8), 32, grey=True)
+    expected = (picture @ [0.299, 0.587, 0.114]).reshape(32, 3, 32, 2).mean(axis=(1, 3))
+    np.testing.assert_allclose(encoder.one(given)[0], expected, atol=1.5)
+
+
+@pytest.mark.parametrize(
+    "shape, seen", [((210, 160, 3), (4, 84, 84)), ((64, 64, 3), (4, 64, 64, 3)), ((4, 84, 84), (4, 84, 84))]
+)
+def test_pictures_are_stacked_and_large_ones_resized(shape, seen):
+    assert agentzoo.DQNAgent(spaces.Box(0, 255, shape, np.uint8), 2).network.input_shape == seen
+
+
+def test_learning_beside_stepping_learns_and_resumes_to_the_same_weights(monkeypatch):
+    settings = TINY | {"prioritized": True, "n_step": 2, "updates": 4, "learning_starts": 64, "buffer_size": 200}
+    settings |= {"learning_rate": 3e-3, "gamma": 0.5, "steps": 960, "overlap": True}
+    agentzoo.train("test/Dot-v0", "dqn", out="straight", **settings)
+    assert agentzoo.act("test/Dot-v0", "dqn", weights="straight/last.h5", episodes=10).mean_return == 3
+    count = Run.count
+
+    def interrupt_midway(run, steps, episodes):
+        count(run, steps, episodes)
+        if run.steps == 500:
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "count", interrupt_midway)
+        agentzoo.train("test/Dot-v0", "dqn", out="broken", **settings)
+    agentzoo.train(resume="broken")
+    np.testing.assert_equal(weights_of("broken/last.h5"), weights_of("straight/last.h5"))
+
+
+@pytest.mark.parametrize("life_loss, least, most", [(True, 0.95, 1.05), (False, 1.6, 2.4)])
+def test_a_lost_life_ends_the_return_but_not_the_score(life_loss, least, most):
+    settings = {"hidden": (), "gamma": 0.75, "learning_rate": 0.03, "q_lambda": 0, "train_every": 64}
+    result = agentzoo.train("test/Mortal-v0", "pqn", steps=6000, life_loss=life_loss, out="run", **settings)
+    assert least < load_network("run/last.h5")(np.ones((1, 1))).max() < most
+    assert result.best_score == 3
+
+
+def test_a_strangers_atari_network_gets_resized_pictures(caplog):
+    layers = [keras.Input((4, 84, 84)), keras.layers.Permute((2, 3, 1)), keras.layers.Conv2D(2, 8, 8)]
+    keras.Sequential([*layers, keras.layers.Flatten(), keras.layers.Dense(6)]).save("old.keras")
+    assert agentzoo.act("ALE/Pong-v5", "dqn", weights="old.keras", max_steps=3).steps == 3
+    assert "resized to 84 × 84" in caplog.text
+
+
+def play(env, seed, steps):
+    rng = np.random.default_rng(0)
+    return [env.reset(seed=seed)[0], *(env.step(rng.integers(env.action_space.n)) for _ in range(steps))]
+
+
+@pytest.mark.parametrize("env_id, sticky", [("ALE/Pong-v5", 0.25), ("PongNoFrameskip-v4", 0.0)])
+def test_atari_frames_are_the_native_ones_with_the_ids_own_sticky_actions(env_id, sticky):
+    from ale_py.vector_env import AtariVectorEnv
+
+    native, rng = AtariVectorEnv("pong", 1, repeat_action_probability=sticky), np.random.default_rng(0)
+    native.reset(seed=7)
+    with prepare("dqn", env_id).environment.make(render_mode="rgb_array") as env:
+        for frame, reward, *_ in play(env, 7, 80)[1:]:
+            stacks, rewards, *_ = native.step(rng.integers(6, size=1))
+            assert np.array_equal(frame, stacks[0, -1]) and reward == rewards[0]
+        screen = env.render()
+    assert screen.shape == (210, 160, 3)
+    assert (
+        np.corrcoef(
+            make_encoder(spaces.Box(0, 255, screen.shape, np.uint8), 84, True).one(screen).ravel(), frame.ravel()
+        )[0, 1]
+        > 0.98
+    )
+    assert gymnasium.make(env_id).observation_space.shape == (210, 160, 3)
+
+
+def test_atari_scores_are_raw_and_for_whole_games_while_training_sees_lives_and_clipped_rewards():
+    seen = []
+    settings = TINY | {"num_envs": 1, "learning_starts": 10_000, "eval_every": 0, "noop_max": 5}
+    agentzoo.train("ALE/SpaceInvaders-v5", "dqn", steps=1100, out="run", on_progress=seen.append, **settings)
+    game, memory = rows_of("run/episodes.csv")[0], seen[0].agent.memory
+    rewards, ends = memory.rewards[: int(game["length"])], memory.terminated[: int(game["length"])]
+    assert set(rewards) == {0, 1} and float(game["return"]) >= 5 * rewards.sum()
+    assert ends.sum() == 3 and ends[-1] and memory.age[np.flatnonzero(ends)[0] + 1] == 3
+    recorded = read_model("run/last.h5").metadata["settings"]
+    assert (recorded["noop_max"], recorded["frame_skip"], recorded["life_loss"]) == (5, 4, True)
+    assert agentzoo.load_agent("pqn", "ALE/SpaceInvaders-v5", "run/last.h5").make_env().spec.kwargs["noop_max"] == 5
+
+
+def test_arguments_that_the_native_form_lacks_get_the_plain_game(caplog):
+    assert agentzoo.act("ALE/Pong-v5", "dqn", env_args={"obs_type": "ram"}, max_steps=3).steps == 3
+    assert "With obs_type, the game runs in its plain form" in caplog.text
+
+
+def test_shipped_pong_scores_without_tensorflow():
+    script = (
+        "import agentzoo, sys; result = agentzoo.act('ALE/Pong-v5', 'pqn', max_steps=600);"
+        "assert result.shipped and result.mean_return >= 3 and not {'tensorflow', 'keras'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""
+
+
+def small_convolutions():
+    encoder = Encoder(spaces.Box(0, 255, (16, 16), np.uint8))
+    return build_network(encoder, 3, Architecture((8,), history=2), np.random.default_rng(0))
+
+
+def test_bfloat16_learns_what_float32_does():
+    inputs = np.random.default_rng(1).integers(256, size=(8, 2, 16, 16), dtype=np.uint8)
+    before, moved = small_convolutions()(inputs), {}
+    for precision in ("float32", "bfloat16"):
+        network = small_convolutions()
+        learner = Learner(network, Rule(precision=precision), 8)
+        learner.update(Batch.of_targets(inputs, np.arange(8) % 3, np.ones(8)), 1, 1e-3, 0, np.random.default_rng(0))
+        moved[learner.precision] = network(inputs) - before
+        np.testing.assert_allclose(learner.explore(inputs), network(inputs), atol=5e-3)
+    assert 0 < np.abs(moved["bfloat16"] - moved["float32"]).max() < 0.2 * np.abs(moved["float32"]).max()
+
+
+@pytest.mark.parametrize("has_units, seconds, chosen", [(True, 0.5, True), (True, 0.95, False), (False, 0.5, False)])
+def test_bfloat16_is_chosen_only_where_the_cpu_has_it_and_it_is_faster(has_units, seconds, chosen, monkeypatch):
+    assert not chosen or traced.Traced(small_convolutions(), "cpu").seconds_to_learn(2) > 0
+    monkeypatch.setitem(traced.__cpu_features__, "AVX512BF16", has_units)
+    monkeypatch.setattr(traced.Traced, "seconds_to_learn", lambda self, rows: seconds if self.bfloat16 else 1)
+    assert traced.trace(small_convolutions(), "cpu", "auto", 2).bfloat16 == chosen
+
+
+def test_a_missing_gpu_is_named_and_a_resume_may_change_the_device(zoo):
+    from agentzoo.learning import backend
+
+    if backend.has_gpu():
+        pytest.skip("this machine has one")
+    assert "finds no GPU" in zoo("train --env CartPole-v1 --agent dqn --device gpu --out run", status=2).stderr
+    assert zoo("train --resume run --device cpu --steps 16 --json")["steps"] >= 16
+
+
+UPDATE = """
+import sys, numpy as np
+from gymnasium import spaces
+from agentzoo.learning import *
+from agentzoo.models.encoding import Encoder
+outputs = []
+for shape, design, rule in [
+    ((5,), Architecture((8,), dueling=True, quantiles=3), Rule(double=True, noisy=True, gradient_clip=1)),
+    ((16, 16), Architecture((8,), layer_norm=True), Rule(loss="huber", precision="float32")),
+]:
+    rng = np.random.default_rng(0)
+    network = build_network(Encoder(spaces.Box(0, 1, shape)), 2, design, rng)
+    now, then, (returns, ones) = *rng.random((2, 12, *shape), np.float32), [rng.random(12), np.ones(12)]
+    learner = Learner(network, rule, 4)
+    learner.update(Batch(now, np.arange(12) % 2, returns, 0.9 * ones, then, None, ones), 3, 1e-2, 0.5, rng)
+    outputs += [network(now), learner.explore(now)]
+np.save(sys.argv[1], outputs)
+"""
+
+
+def test_jax_makes_the_same_updates(monkeypatch):
+    pytest.importorskip("jax")
+    script = UPDATE + "assert 'jax' == sys.modules['keras'].backend.backend()"
+    subprocess.run([sys.executable, "-c", script, "jax.npy"], env=os.environ | {"KERAS_BACKEND": "jax"}, check=True)
+    monkeypatch.setattr(sys, "argv", ["", "tensorflow.npy"])
+    exec(UPDATE, {})
+    np.testing.assert_allclose(np.load("jax.npy"), np.load("tensorflow.npy"), atol=2e-4)
