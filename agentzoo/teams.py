@@ -50,16 +50,16 @@ class JointView(gymnasium.Env[Any, Any]):
     maker: Any
 
     def __init__(self, render_mode: str | None = None, **arguments: Any):
-        maker = load_env_creator(self.maker) if isinstance(self.maker, str) else type(self).maker
+        maker: Any = load_env_creator(self.maker) if isinstance(self.maker, str) else type(self).maker
         self.parallel = maker(**arguments, **({"render_mode": render_mode} if render_mode else {}))
         self.render_mode, self._names = render_mode, list(self.parallel.possible_agents)
         self._seen = [_without_mask(self.parallel.observation_space(name)) for name in self._names]
         self._own_actions = [self.parallel.action_space(name) for name in self._names]
-        flat = [spaces.flatten_space(space) for space in self._seen]
+        flat: list[Any] = [spaces.flatten_space(space) for space in self._seen]
         counts = [int(space.n) if isinstance(space, spaces.Discrete) else 0 for space in self._own_actions]
         members = list(map(Member, map(str, self._names), map(spaces.flatdim, self._seen), counts))
-        low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=np.float32)  # type: ignore[attr-defined]
-        high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=np.float32)  # type: ignore[attr-defined]
+        low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=np.float32)
+        high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=np.float32)
         self.observation_space = JointObservations(low, high, members)
         self._members, self._discrete = members, all(counts)
         if self._discrete:
@@ -100,7 +100,8 @@ class JointView(gymnasium.Env[Any, Any]):
         self.parallel.close()
 
     def _join(self, observations: dict[Any, Any], infos: dict[Any, Any]) -> tuple[np.ndarray, dict[str, Any]]:
-        parts, masks, any_mask = [], [], False
+        parts: list[Any] = []
+        masks, any_mask = [], False
         for name, space, member in zip(self._names, self._seen, self._members, strict=True):
             seen, mask = observations.get(name), infos.get(name, {}).get("action_mask")
             if isinstance(seen, dict) and seen.keys() == {"observation", "action_mask"}:
@@ -125,7 +126,7 @@ def register_parallel(env_id: str, maker: str | Callable[..., Any], **arguments:
     if not (callable(maker) or isinstance(maker, str) and ":" in maker):
         raise UsageError(f"{env_id} needs a function that makes a parallel environment, not {maker!r}.")
     module = maker.partition(":")[0] if isinstance(maker, str) else maker.__module__
-    view = type("JointView", (JointView,), {"maker": maker, "__module__": module, "__doc__": JointView.__doc__})
+    view: Any = type("JointView", (JointView,), {"maker": maker, "__module__": module, "__doc__": JointView.__doc__})
     gymnasium.register(env_id, view, kwargs=arguments)
 
 

@@ -180,6 +180,7 @@ np.save(sys.argv[1], outputs)
 """
 
 
+@pytest.mark.slow
 def test_jax_makes_the_same_updates(monkeypatch):
     pytest.importorskip("jax")
     script = UPDATE + "assert 'jax' == sys.modules['keras'].backend.backend()"

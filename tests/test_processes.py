@@ -30,6 +30,7 @@ def test_a_workers_crash_is_named_and_leaves_a_checkpoint(fuse, message, zoo):
     assert zoo("train --resume run --json")["steps"] == 400  # the 80 steps left are too few to reach the fuse
 
 
+@pytest.mark.slow
 def test_actors_learn_the_exact_values_and_resume_with_their_epsilons(zoo):
     settings = {"hidden": (), "gamma": 0.9, "n_step": 1, "learning_rate": 0.01, "num_envs": 8, "target_every": 400}
     settings |= {"actors": 2, "epsilon_fraction": 1.0, "eval_every": 0}

@@ -7,8 +7,9 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from agentzoo.children import Child
@@ -18,15 +19,15 @@ PROGRESS, FIRST_STEP, LAST_STEP, CONTROLS = range(4)
 POLL_SECONDS = 0.05
 
 
-class News(NamedTuple):
+class News(msgspec.Struct):
     """What an actor has done since it last told."""
 
     actor: int
-    steps: int
-    episodes: list[Any]
-    updates: int
-    figures: dict[str, float]
-    scale: np.ndarray | None
+    steps: int = 0
+    updates: int = 0
+    episodes: list[Any] = []
+    figures: dict[str, float] = {}
+    scale: np.ndarray | None = None
 
 
 class Board:
@@ -77,9 +78,9 @@ class Actors:
         self._inbox: queue.SimpleQueue[News | ZooError] = queue.SimpleQueue()
         self._listeners = [threading.Thread(target=self._listen, args=[child], daemon=True) for child in self._children]
 
-    def start(self, function: Callable[..., None], arguments: Callable[[int], tuple[Any, ...]]) -> None:
+    def start(self, function: Callable[..., None], roles: list[Any]) -> None:
         for number, child in enumerate(self._children):
-            child.start(function, number, self.board, *arguments(number))
+            child.start(function, number, self.board, roles[number])
         for child in self._children:
             child.receive()
         shutil.rmtree(self._folder, ignore_errors=True)  # the mappings outlive the files, and a kill leaves nothing
@@ -87,7 +88,7 @@ class Actors:
             listener.start()
 
     def news(self) -> list[News]:
-        reports = []
+        reports: list[News] = []
         with contextlib.suppress(queue.Empty):
             while True:
                 message = self._inbox.get(block=not reports, timeout=POLL_SECONDS)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import psutil
 
@@ -76,12 +78,10 @@ class AsyncQAgent(QAgent):
         if not self._final_epsilons:
             self._draw_epsilons()
         vectors, first_step = self.shared.vectors, run.steps
-        start = {name: value for name, value in self.get_state().items() if name != "shared"}
         with contextlib.closing(Actors(vectors, len(self._final_epsilons))) as actors:
             actors.board.tell(run.progress, first_step, run.plan.budget.steps or math.inf)
-            own = (type(self), self.observation_space, self.action_space, self.settings, start)
             with run.untimed():
-                actors.start(_act, lambda actor: (*own, run.environments_for(actor), int(self.rng.integers(1 << 62))))
+                actors.start(_act, [self._role(run, actor) for actor in range(len(self._final_epsilons))])
             try:
                 while run.keep_going():
                     self._take_in(run, actors.news())
@@ -90,6 +90,11 @@ class AsyncQAgent(QAgent):
                 self._take_in(run, actors.stop())
             finally:
                 vectors[:] = actors.vectors
+
+    def _role(self, run: Run, actor: int) -> _Role:
+        spaces, settings = (self.observation_space, self.action_space), msgspec.structs.asdict(self.settings)
+        state, seed = self.get_state() | {"shared": None}, int(self.rng.integers(1 << 62))
+        return _Role(type(self), spaces, settings, state, run.environments_for(actor), seed)
 
     def _draw_epsilons(self) -> None:
         settings = self.settings
@@ -123,16 +128,13 @@ class AsyncQAgent(QAgent):
         batch = memory.gather(memory.in_order(), settings.gamma, settings.n_step)
         if self._scale is not None and (self.updates < SCALE_EVERY or self.updates % SCALE_EVERY == 0):
             self._scale.update(batch.inputs)
-        if self._claim_target_copy(self.steps // settings.target_every):
+        # Each actor copies when it sees the count pass a mark, so within one rollout of the others.
+        if (due := self.steps // settings.target_every) > self._target_copies:
+            self._target_copies = due
             shared.copy_to_target()
         loss, mean_q = shared.update(batch, self._learning_rate(), settings)
         self._figures, self.updates = {"loss": loss, "mean_q": mean_q}, self.updates + 1
         return loss
-
-    def _claim_target_copy(self, due: int) -> bool:
-        """Each actor copies when it sees the count move on. They do so within one rollout of each other."""
-        made, self._target_copies = self._target_copies, due
-        return due > made
 
     def _adopt(self, network: Network) -> None:
         super()._adopt(network)
@@ -147,53 +149,47 @@ class AsyncQAgent(QAgent):
         self._target_copies = self.steps // self.settings.target_every
 
 
-def _act(
-    pipe: Pipe,
-    actor: int,
-    board: Board,
-    kind: type[AsyncQAgent],
-    observation_space: Any,
-    action_space: Any,
-    settings: Any,
-    state: dict[str, Any],
-    environments: Callable[..., Any],
-    seed: int,
-) -> None:
+@dataclass
+class _Role:
+    """All that an actor needs to become a copy of the agent."""
+
+    kind: type[AsyncQAgent]
+    spaces: tuple[Any, Any]
+    settings: dict[str, Any]
+    state: dict[str, Any]
+    environments: Callable[..., Any]
+    seed: int
+
+
+def _act(pipe: Pipe, actor: int, board: Board, role: _Role) -> None:
     """An actor's whole life, in its own process."""
-    import msgspec
+    import agentzoo.learning.traced  # noqa: F401 (so that the import is over before the clock starts)
 
-    import agentzoo.learning.traced  # noqa: F401  the import is over before the clock starts
-
-    agent = kind(observation_space, action_space, seed=seed, **msgspec.structs.asdict(settings))
-    agent.set_state(state | {"shared": board.vectors, "memory": None, "history": None})
-    agent.settings.epsilon_final = agent._final_epsilons[actor]
+    agent = role.kind(*role.spaces, seed=role.seed, **role.settings)
+    agent.set_state(role.state | {"shared": board.vectors, "memory": None, "history": None})
+    settings, news = agent.settings, News(actor)
+    settings.epsilon_final, agent._memory = agent._final_epsilons[actor], agent._new_memory(settings.num_envs)
     if actor:
         agent._scale = None  # the first actor keeps the scale for all
-    agent._memory = agent._new_memory(settings.num_envs)
-    steps, episodes = collections.Counter[str](), []
 
-    def count(taken: int, ended: list[Any]) -> None:
-        board.steps[actor] += taken
-        steps["new"] += taken
-        episodes.extend(ended)
+    def count(steps: int, episodes: list[Any]) -> None:
+        board.steps[actor] += steps
+        news.steps += steps
+        news.episodes += episodes
 
-    def tell() -> None:
-        figures, scale = agent._figures | {"epsilon": agent.epsilon}, agent._scale and agent._scale.state
-        pipe.send(News(actor, steps.pop("new", 0), episodes, agent.updates - steps["updates"], figures, scale))
-        steps["updates"] = agent.updates
-        episodes.clear()
-
-    with contextlib.closing(environments(settings.num_envs, count)) as envs:
+    with contextlib.closing(role.environments(settings.num_envs, count)) as envs:
         pipe.send(None)
-        told = time.perf_counter()
+        told, decisions = time.perf_counter(), itertools.count(1)
         while board.wants_steps():
             agent.progress = board.progress
-            agent._collect(envs)
-            agent.steps, steps["rollout"] = board.total_steps, steps["rollout"] + 1
-            if steps["rollout"] % settings.rollout == 0:
+            epsilon, agent.steps = agent._collect(envs), board.total_steps
+            if next(decisions) % settings.rollout == 0:
                 agent._round()
+                news.updates += 1
             if time.perf_counter() - told > NEWS_EVERY:
-                told = time.perf_counter()
-                tell()
-        tell()
+                news.figures = agent._figures | {"epsilon": epsilon}
+                news.scale = None if agent._scale is None else agent._scale.state
+                pipe.send(news)
+                told, news = time.perf_counter(), News(actor)
+        pipe.send(news)
         pipe.send(None)

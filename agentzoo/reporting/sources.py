@@ -98,7 +98,8 @@ def read_recording(path: Path) -> Recording:
     recording = Recording(path, statistics.read_origin(path) or Origin())
     recording.stride = max(1, path.stat().st_size // BYTES_IN_A_ROW // SAMPLED_ACTIONS)
     kinds = {"episode": float, "step": float, "action": str, "reward": float, "terminated": "category"}
-    totals, actions, first = [], [], []
+    totals, actions = [], []
+    first: list[tuple[float, str]] = []
     with statistics.reading(path) as file:
         header = statistics.find_header(file, path, statistics.COLUMNS)
         for chunk in _chunks(file, header, kinds | {"truncated": "category"}):

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from agentzoo.errors import UsageError, ZooError, describe
 from agentzoo.sweeping.trials import Sweep, read_outcome, run_trial, trial_folder, write_outcome
@@ -27,22 +28,16 @@ QUIET = {
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
 
 
-@contextlib.contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            os.environ.pop(name) if value is None else os.environ.update({name: value})
+def without_usage_process() -> contextlib.AbstractContextManager[Any]:
+    """With the dashboard and usage statistics both off, Ray still starts a process that probes cloud metadata hosts."""
+    return mock.patch("ray._private.node.Node.start_api_server")
 
 
 @contextlib.contextmanager
 def connected(address: str | None) -> Iterator[Any]:
     """Ray, on a cluster of our own that only this machine and this process can use, or on the one at `address`."""
     private = {} if address else PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with _environment(QUIET | private), warnings.catch_warnings(action="ignore"):
+    with mock.patch.dict(os.environ, QUIET | private), warnings.catch_warnings(action="ignore"):
         try:
             import ray
             import ray.tune
@@ -57,7 +52,8 @@ def connected(address: str | None) -> Iterator[Any]:
             raise UsageError("Ray was imported before the sweep could keep it private: call ray.init() yourself first.")
         own = {} if address else {"include_dashboard": False, "object_store_memory": 100 << 20, "num_gpus": 0}
         try:
-            ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **own)
+            with without_usage_process():
+                ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **own)
         except (OSError, ValueError, RuntimeError) as error:
             raise ZooError(f"Could not {f'join {address}' if address else 'start Ray'} ({describe(error)}).") from error
         try:
@@ -80,7 +76,7 @@ def run_trials(
         with contextlib.suppress(OSError):
             os.chdir(here)  # for the user's relative paths
         run_trial(
-            sweep, out, *config["trial"], threads, lambda share, score: tune.report({"share": share, "score": score})
+            sweep, out, config["trial"], threads, lambda share, score: tune.report({"share": share, "score": score})
         )
 
     def close(trial: Any, status: Any, error: str | None = None) -> None:

@@ -52,7 +52,13 @@ def sweep(
         if count is not None and count < 1:
             raise UsageError(f"{name} must be at least 1, not {count}.")
     if resume is not None:
-        fixed = {"agent": agent, "grid": grid or None, "search": search or None, "samples": samples, "seeds": seeds}
+        fixed: dict[str, Any] = {
+            "agent": agent,
+            "grid": grid or None,
+            "search": search or None,
+            "samples": samples,
+            "seeds": seeds,
+        }
         fixed |= {"seed": seed, "steps": steps, "time": time, "early-stop": early_stop, "config": config, "out": out}
         for name in [name for name, value in (fixed | {"set": settings or None}).items() if value is not None]:
             raise UsageError(f"A resumed sweep keeps its own set-up, so --{name} does not apply.")

@@ -73,7 +73,7 @@ def load(path: Path, kind: Any) -> Any:
 
 
 def read_outcome(folder: Path) -> Outcome:
-    return load(folder / "outcome.json", Outcome) if (folder / "outcome.json").is_file() else Outcome()  # type: ignore[no-any-return]
+    return load(folder / "outcome.json", Outcome) if (folder / "outcome.json").is_file() else Outcome()
 
 
 def write_outcome(folder: Path, outcome: Outcome) -> None:
@@ -81,13 +81,13 @@ def write_outcome(folder: Path, outcome: Outcome) -> None:
 
 
 def run_trial(
-    sweep: Sweep, out: Path, number: int, seed: int, threads: int, tell: Callable[[float, float], None]
+    sweep: Sweep, out: Path, trial: tuple[int, int], threads: int, tell: Callable[[float, float], None]
 ) -> None:
     """`tell` gets the run's progress and its score after each evaluation."""
     if not (out / "sweep.json").is_file():
         raise ZooError(f"This node cannot see {out}: on a cluster, --out must be on storage that all nodes share.")
     os.environ.update(dict.fromkeys(ONE_THREAD, str(threads)))
-    folder = trial_folder(out, number, seed)
+    (number, seed), folder = trial, trial_folder(out, *trial)
     outcome = read_outcome(folder)
 
     def on_progress(run: Run) -> None:
@@ -98,7 +98,7 @@ def run_trial(
             tell(run.progress, score)
 
     given: dict[str, Any] = {"env_args": sweep.env_args, "on_progress": on_progress}
-    new = {"steps": sweep.steps, "time": sweep.seconds, "seed": seed, "out": folder, "force": True}
+    new: dict[str, Any] = {"steps": sweep.steps, "time": sweep.seconds, "seed": seed, "out": folder, "force": True}
     new["settings"] = sweep.settings | sweep.candidates[number]
     deadline = time.monotonic() + SECONDS_FOR_A_LOCK
     while outcome.status == "running":

@@ -2,10 +2,13 @@
 
 import contextlib
 import re
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import imageio_ffmpeg
 import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
@@ -15,49 +18,59 @@ from agentzoo.files import atomic
 LEAST_SIDE = 320
 #: Players slow a GIF down if its frames come faster than this.
 FASTEST_GIF = 50
-# A palette for each frame keeps a GIF streaming: one for them all would have to see them all first.
-_GIF_FILTER = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
-ENCODINGS: dict[str, dict[str, Any]] = {
-    ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", _GIF_FILTER]},
-    ".mp4": {"quality": 6, "output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-preset", "veryfast"]},
-}
-
-
-def require_video_name(path: Path) -> None:
-    if path.suffix.lower() not in ENCODINGS:
-        raise UsageError(f"A video's name chooses its format: end it in .gif or .mp4, not {path.name}.")
+MP4: dict[str, Any] = {"quality": 6, "output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-preset", "veryfast"]}
+LOSSLESS: dict[str, Any] = {"codec": "qtrle", "pix_fmt_out": "rgb24", "quality": None}
 
 
 @contextlib.contextmanager
 def filming(path: Path, fps: float) -> Iterator[Callable[[Any], None]]:
     """Yields a function that takes each frame: a picture, or a board as text. The first sets the size."""
-    import imageio_ffmpeg
+    if path.suffix.lower() not in (".gif", ".mp4"):
+        raise UsageError(f"A video's name chooses its format: end it in .gif or .mp4, not {path.name}.")
+    with atomic(path) as scratch:
+        if path.suffix.lower() == ".mp4":
+            with _encoding(scratch, fps, MP4) as add:
+                yield add
+            return
+        # A GIF's palette depends on every frame, so they wait on disk rather than in memory.
+        with tempfile.TemporaryDirectory() as folder:
+            frames, palette = Path(folder, "frames.mov"), Path(folder, "palette.png")
+            with _encoding(frames, min(fps, FASTEST_GIF), LOSSLESS) as add:
+                yield add
+            _ffmpeg("-i", frames, "-vf", "palettegen", palette)
+            _ffmpeg("-i", frames, "-i", palette, "-lavfi", "paletteuse=dither=none", f"file:{scratch}")
+
+
+@contextlib.contextmanager
+def _encoding(path: Path, fps: float, options: dict[str, Any]) -> Iterator[Callable[[Any], None]]:
     from PIL import Image
 
-    require_video_name(path)
-    suffix, size, writer = path.suffix.lower(), (0, 0), None
+    size, writer = (0, 0), None
 
     def add(frame: Any) -> None:
         nonlocal size, writer
         picture = Image.fromarray(as_picture(frame)).convert("RGB")
         if writer is None:
-            factor = max(1, -(-LEAST_SIDE // max(picture.size)))
-            size, rate = (
-                (factor * picture.width, factor * picture.height),
-                min(fps, FASTEST_GIF if suffix == ".gif" else fps),
-            )
-            options = {"fps": rate, "macro_block_size": 1, "ffmpeg_log_level": "error", **ENCODINGS[suffix]}
-            writer = stack.enter_context(
-                contextlib.closing(imageio_ffmpeg.write_frames(f"file:{scratch}", size, **options))
-            )
+            factor = -(-LEAST_SIDE // max(picture.size))
+            size = factor * picture.width, factor * picture.height
+            quiet: dict[str, Any] = {"macro_block_size": 1, "ffmpeg_log_level": "error"}
+            writer = imageio_ffmpeg.write_frames(f"file:{path}", size, fps=fps, **quiet, **options)
             writer.send(None)
         writer.send(picture.resize(size, Image.Resampling.NEAREST).tobytes())
 
-    with atomic(path) as scratch:
-        with contextlib.ExitStack() as stack:
-            yield add
-        if not (scratch.exists() and scratch.stat().st_size):
-            raise ZooError(f"FFmpeg could not write {path}.")
+    try:
+        yield add
+    finally:
+        if writer is not None:
+            writer.close()
+    if not (path.exists() and path.stat().st_size):
+        raise ZooError("FFmpeg wrote no video.")
+
+
+def _ffmpeg(*arguments: Any) -> None:
+    done = subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *arguments], capture_output=True, input=b"")
+    if done.returncode:
+        raise ZooError(f"FFmpeg failed: {done.stderr.decode(errors='replace').strip()}")
 
 
 def as_picture(frame: Any) -> np.ndarray:

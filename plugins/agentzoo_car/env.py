@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agentzoo.games import TERMINATED, TRUNCATED, BatchedGames, Games, SingleGame, number_options
+from agentzoo.games import TERMINATED, TRUNCATED, BatchedGames, Games, SingleGame, number_options, require_number
 from agentzoo.viewing import Canvas
 from agentzoo_car import rules
 
@@ -31,7 +31,8 @@ class Cars(Games):
     Leaving terminates. Truncation after 200 steps; the car has arrived if it is then within 0.1 of the centre.
 
     ## Arguments
-    `lag`: the observation is this many steps old, as a camera's is; or a list, from which each episode draws one.
+    - `lag`: the observation is this many steps old, as a camera's is; or a list, from which each episode draws one.
+    - `steps`: a shorter episode. Training on one spends less time parked.
     """
 
     metadata = {
@@ -42,8 +43,10 @@ class Cars(Games):
         "keys": {"w": 1, "a": 2, "d": 3, "s": 4, "z": 5, "c": 6},
     }
 
-    def __init__(self, count: int, lag: int | Sequence[int] = 0):
+    def __init__(self, count: int, lag: int | Sequence[int] = 0, steps: int = rules.STEPS):
         super().__init__(count)
+        require_number("steps", steps, 1, rules.STEPS, whole=True)
+        self._last_step = steps
         self._lag_options = number_options("lag", lag, 0, MAX_LAG, whole=True)
         self.observation_space, self.action_space = rules.make_spaces()
         self.poses, self._tracks = np.zeros((count, 3)), np.zeros((count, rules.STEPS + 1, 3))
@@ -62,7 +65,7 @@ class Cars(Games):
         self._tracks[games, self._steps[games]] = self.poses[games]
         radii = rules.radii(self.poses[games])
         rewards[games] = rules.rewards(before, radii)
-        self.status[games[self._steps[games] == rules.STEPS]] = TRUNCATED
+        self.status[games[self._steps[games] == self._last_step]] = TRUNCATED
         self.status[games[radii > 1]] = TERMINATED
 
     def observe(self, changed: np.ndarray) -> np.ndarray:

@@ -13,14 +13,16 @@ SETTINGS = {
     "target_every": 2048,
     "learning_starts": 20_000,
     "buffer_size": 300_000,
-    "gamma": 0.97,
+    "layer_norm": True,
+    "gamma": 0.95,
     "n_step": 3,
-    "reward_scale": 0.1,
+    "reward_scale": 0.2,
     "learning_rate": 2e-3,
     "learning_rate_final": 0.0,
-    "epsilon_final": 0.1,
-    "steps": 2_000_000,
-    "eval_episodes": 200,
+    "epsilon_final": 0.05,
+    "steps": 3_000_000,
+    "eval_every": 1_500_000,
+    "eval_episodes": 10_000,  # a return depends far more on its start than on the driver
 }
 # There is one car, so nothing can be evaluated beside the training; small rounds keep it from waiting.
 LIVE = SETTINGS | {"num_envs": 1, "batch_size": 64, "train_every": 8, "updates": 1, "learning_starts": 400}

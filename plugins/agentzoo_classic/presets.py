@@ -46,3 +46,5 @@ PRESETS = [
     Preset("dqn", env, settings, weights=FOLDER / f"{env.partition('-')[0].lower()}-dqn.h5")
     for env, settings in SETTINGS.items()
 ]
+ASYNC = {"num_envs": 8, "layer_norm": True, "reward_scale": 0.1, "target_every": 400, "learning_rate": 2e-3}
+PRESETS += [Preset("async-q", "CartPole-v1", ASYNC | {"steps": 200_000, "eval_every": 5000})]

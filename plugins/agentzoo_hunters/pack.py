@@ -8,6 +8,9 @@ from gymnasium import Space, spaces
 import agentzoo
 from agentzoo_hunters import rules
 
+#: A hunter that is alone heads this way, and so meets the others.
+MEETING_CORNER = np.array([1.0, 1.0])
+
 
 class PackSettings(agentzoo.Settings):
     speed: Annotated[float, agentzoo.setting("The speed that a hunter aims for, in px/s.", gt=0)] = 200.0
@@ -35,7 +38,7 @@ class PackAgent(agentzoo.Agent):
         prey, has_prey = _nearest(rays[:, :, rules.PREY], partner / 2)
         # With nothing to chase it keeps going, and turns when a wall has stopped it.
         onward = _unit(velocity + 20 * np.sign(velocity[:, ::-1] * (-1, 1)) * (velocity == 0) + (1, 1))
-        heading = np.where(has_prey & has_partner, _unit(prey - partner / 2), onward)
+        heading = np.where(has_partner, np.where(has_prey, _unit(prey - partner / 2), onward), MEETING_CORNER)
         wanted = self.settings.speed * _unit(heading + self.settings.cohesion * partner)
         choices = ((wanted - velocity) @ rules.PUSHES.T).argmax(axis=1).reshape(len(observations), -1)
         return np.ravel_multi_index(tuple(choices.T), [4] * choices.shape[1])

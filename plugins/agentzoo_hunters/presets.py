@@ -1,3 +1,5 @@
+import gymnasium
+
 from agentzoo import Preset
 from agentzoo_weights import FOLDER
 
@@ -19,11 +21,13 @@ JOINT = HUNT | {"train_every": 2048, "updates": 16, "target_every": 4096, "n_ste
 JOINT |= {"double": False, "reward_scale": 0.5, "buffer_size": 200_000, "learning_starts": 20_000, "steps": 5_000_000}
 BEACON = {"hidden": (32, 32), "steps": 20_000, "train_every": 256, "batch_size": 64, "eval_episodes": 50}
 BEACON |= {"learning_rate": 3e-3, "normalize": False}
-SPREAD = {"hidden": (64, 64), "steps": 200_000, "gamma": 0.9, "learning_rate": 2e-3, "eval_episodes": 30}
+SPREAD = {"hidden": (64, 64), "steps": 100_000, "gamma": 0.9, "learning_rate": 2e-3, "eval_episodes": 30}
+HAS_SPREAD = "mpe/simple_spread-v4" in gymnasium.registry
 
 PRESETS = [
     Preset("dqn", "hunters-v0", JOINT, weights=FOLDER / "hunters-dqn.h5"),
     Preset("pack", "hunters-v0"),
     *(Preset(agent, "hunters-v0", TEAM, weights=FOLDER / f"hunters-{agent}.h5") for agent in ("iql", "cdpg", "dial")),
     *(Preset(agent, "beacon-v0", BEACON) for agent in ("iql", "cdpg", "dial")),
+    *(Preset(agent, "mpe/simple_spread-v4", SPREAD) for agent in ("iql", "cdpg", "dial") if HAS_SPREAD),
 ]

@@ -77,7 +77,7 @@ def scan(body: Callable[[Any, Any], tuple[Any, Any]], carry: Any, count: int) ->
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a plain graph for XLA to compile."""
-    return tf.function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
+    return tf.function(function, jit_compile=True, autograph=False)
 
 
 class Compiler:

@@ -1,0 +1,85 @@
+"""Score the shipped weights and their baselines, and write weights/scores.json and docs/zoo.md.
+
+    zoo.py [PATTERN]
+
+Only the pairs whose agent or environment contains PATTERN are played again. Training times are not measured here:
+they are what each command printed, and stand in results.json as `trained/FILE`.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from measuring import load_results, record
+
+from agentzoo.registry.agents import agent_class
+from agentzoo.registry.presets import shipped
+from agentzoo.running.scores import SCORES_FILE, play_preset
+from agentzoo.running.uncertainty import interval
+from agentzoo.viewing.terminal import figure
+from agentzoo_weights import FOLDER
+
+FRESH = 10**6
+PAGE = Path(__file__).parents[1] / "docs/zoo.md"
+#: Episodes, and the baseline; by default 400 and `random`.
+TRIALS = {
+    "ALE/Pong-v5": (30, "random"),
+    "Blackjack-v1": (20_000, "random"),
+    "FrozenLake-v1": (4000, "random"),
+    "car-live-v0": (12, "random"),
+    "codegen-v0": (20, "enumerate"),
+    "gym/Snake-v0": (200, "random"),
+    "hunters-v0": (100, "pack"),
+    "sailing-v0": (400, "helmsman"),
+    "snake-v0": (200, "hamilton"),
+    "trading-v0": (2, "buy-and-hold"),
+    "traffic-v0": (100, "admit-now"),
+    **dict.fromkeys(("gomoku-v0", "gomoku15-v0", "gomoku19-v0"), (12, "random")),
+}
+INTRODUCTION = """# The zoo
+
+`agentzoo act --env ENVIRONMENT --agent AGENT` plays each row. A score is the mean return from seed 1,000,000 on, with
+its 95% margin; the baseline played the same episodes. Training is the time that the command took on one core or less of
+the machine in [Performance](performance.md). `agentzoo weights check` plays every row on other seeds and compares.
+
+`snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
+`trading-v0` has one test period, and `car-live-v0` was played against the simulated car.
+
+<!-- Written by benchmarks/zoo.py. -->
+
+| environment | agent | score | episodes | baseline | training | command |
+| --- | --- | --- | --- | --- | --- | --- |
+"""
+
+
+def measure(preset, baselines_played):
+    episodes, baseline = TRIALS.get(preset.env, (400, "random"))
+    played = play_preset(preset, episodes, FRESH)
+    if preset.env not in baselines_played:
+        baselines_played.add(preset.env)
+        record(f"baseline/{preset.env}", [baseline, play_preset(preset, episodes, FRESH, baseline).mean_return])
+    record(f"margin/{preset.agent} {preset.env}", interval(played.returns)[1] - played.mean_return)
+    return {"mean": played.mean_return, "std": played.std_return, "episodes": episodes, "seed": FRESH}
+
+
+def row(preset, score, results):
+    baseline, rival = results[f"baseline/{preset.env}"]
+    seconds, margin = results[f"trained/{preset.weights.name}"], results[f"margin/{preset.agent} {preset.env}"]
+    cells = [preset.env, f"`{preset.agent}`", f"{figure(score['mean'])} ± {float(f'{margin:.2g}'):g}"]
+    cells += [f"{score['episodes']:,}", f"`{baseline}` {figure(rival)}"]
+    cells += [f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"]
+    cells += [f"`{agent_class(preset.agent).read_origin(preset.weights, {}).command}`"]
+    return f"| {' | '.join(cells)} |\n"
+
+
+if __name__ == "__main__":
+    file = FOLDER / SCORES_FILE
+    presets = {f"{one.agent} {one.env}": one for one, source in shipped() if source == "agentzoo"}
+    scores = json.loads(file.read_text()) if file.exists() else {}
+    baselines_played = set()
+    for name in filter(lambda name: "".join(sys.argv[1:]) in name, presets):
+        scores[name] = measure(presets[name], baselines_played)
+        lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(scores.items()))
+        file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    order = sorted(presets, key=lambda name: (presets[name].env.lower(), name))
+    PAGE.write_text(INTRODUCTION + "".join(row(presets[name], scores[name], load_results()) for name in order))
