@@ -61,7 +61,9 @@ def inspect_weights(path: Path) -> Result:
 
 def _fitting_environments(file: ModelFile) -> Iterator[str]:
     for spec in list_specs():
-        if str(spec.entry_point).startswith(_QUICK) and not spec.nondeterministic and not spec.namespace:
+        if spec.id == file.metadata.get("env"):  # also where its agent prepares what the network sees
+            yield spec.id
+        elif str(spec.entry_point).startswith(_QUICK) and not spec.nondeterministic and not spec.namespace:
             with contextlib.suppress(ZooError), warnings.catch_warnings(action="ignore"), opening.blaming(spec.id):
                 if _fits(file, spec):
                     yield spec.id
@@ -97,9 +99,12 @@ def export_weights(
     if suffix == ".h5":
         write_model(out, network, description)
         return
+    from agentzoo.learning.backend import keras
     from agentzoo.learning.backend.tensorflow import to_tflite
     from agentzoo.learning.keras_models import copy_to_keras, to_keras
 
+    if suffix == ".tflite" and keras.backend.backend() != "tensorflow":
+        raise ZooError(f"Writing a .tflite needs KERAS_BACKEND=tensorflow, not {keras.backend.backend()}.")
     model = copy_to_keras(network, to_keras(network, unroll=suffix == ".tflite"))
     with atomic(out) as scratch:
         if suffix == ".tflite":

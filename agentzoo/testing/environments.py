@@ -24,6 +24,8 @@ def check_environment(env_id: str, **arguments: Any) -> list[Finding]:
     )
     if made.status != "ok":
         return [made]
+    if environment.metadata.get("needs_hardware"):
+        return [made, Finding(subject, "the rest", "skipped", "It needs hardware.")]
     checks = {
         "check_env": (_check_env, "follow Gymnasium's message: observations must lie in their declared space."),
         "masks": (

@@ -41,6 +41,7 @@ class LiveCar(gymnasium.Env[Any, Any]):
         "metrics": rules.METRICS,
         "always_ends": True,
         "costly_copies": True,
+        "needs_hardware": True,
     }
 
     def __init__(

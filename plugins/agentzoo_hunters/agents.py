@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 
 import agentzoo
 from agentzoo.learning import Architecture, add_head, add_hidden, add_normalizer, initial_weights
@@ -21,7 +21,7 @@ class IQLAgent(agentzoo.PQNAgent):
     hearing: ClassVar[Hearing] = "none"
     defaults = agentzoo.PQNAgent.defaults | {"num_envs": 32, "train_every": 1024, "batch_size": 256, "epochs": 2}
     # A joint step does not say what each member earned, so they learn only in `train`.
-    replay, observe = agentzoo.Agent.replay, agentzoo.Agent.observe
+    remember, replay, observe = agentzoo.Agent.remember, agentzoo.Agent.replay, agentzoo.Agent.observe
 
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
@@ -44,7 +44,9 @@ class IQLAgent(agentzoo.PQNAgent):
         self._seen_before: np.ndarray | None = None
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        return self.act_batch(np.reshape(observation, (1, -1)), None if mask is None else [mask])[0]
+        joint = self.act_batch(np.reshape(observation, (1, -1)), None if mask is None else [mask])[0]
+        # A mask over numbered combinations cannot be shared out among the members.
+        return self.first_allowed([joint], mask) if isinstance(self.action_space, spaces.Discrete) else joint
 
     def act_batch(self, observations: Any, masks: Any = None, slots: Any = None) -> Any:
         seats, now = self._seats, self._seats.apart(np.asarray(observations))

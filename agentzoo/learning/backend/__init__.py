@@ -3,13 +3,13 @@
 from typing import Any
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.learning.backend.startup import BACKENDS, keras, silenced
+from agentzoo.learning.backend.startup import keras, silenced
 
 State = dict[str, Any]
 
 if keras.backend.backend() == "jax":
     from agentzoo.learning.backend.jax import Compiler, choose_threads, fused, gradient, has_gpu, scan
-elif keras.backend.backend() == "tensorflow":
+else:
     from agentzoo.learning.backend.tensorflow import (  # type: ignore[assignment]
         Compiler,
         choose_threads,
@@ -18,14 +18,14 @@ elif keras.backend.backend() == "tensorflow":
         has_gpu,
         scan,
     )
-else:
-    raise ZooError(f"Keras was imported with {keras.backend.backend()}; training needs {' or '.join(BACKENDS)}.")
 
 __all__ = ["Compiler", "State", "choose_device", "choose_threads", "fused", "gradient", "keras", "scan", "silenced"]
 
 
 def choose_device(wanted: str) -> str:
     """cpu or gpu, for one of those or auto."""
+    if keras.backend.backend() not in ("tensorflow", "jax"):
+        raise ZooError(f"Training needs KERAS_BACKEND=tensorflow or jax, not {keras.backend.backend()}.")
     if wanted != "cpu" and has_gpu():
         return "gpu"
     if wanted == "gpu":

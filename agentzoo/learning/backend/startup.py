@@ -10,8 +10,6 @@ from pathlib import Path
 
 from agentzoo.errors import ZooError
 
-BACKENDS = ("tensorflow", "jax")
-
 
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
@@ -48,8 +46,7 @@ def quiet_import() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-if os.environ.setdefault("KERAS_BACKEND", BACKENDS[0]) not in BACKENDS:
-    raise ZooError(f"KERAS_BACKEND must be {' or '.join(BACKENDS)}, not {os.environ['KERAS_BACKEND']}.")
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 # A small network would otherwise claim all of a GPU's memory.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
