@@ -3,7 +3,8 @@
     zoo.py [PATTERN]
 
 Only the pairs whose agent or environment contains PATTERN are played again. Training times are not measured here:
-they are what each command printed, and stand in results.json as `trained/FILE`.
+they are what each command printed, and stand in results.json as `trained/FILE`, or as `estimated/FILE` if scaled up
+from the start of a run.
 """
 
 import json
@@ -40,7 +41,7 @@ INTRODUCTION = """# The zoo
 
 `agentzoo act --env ENVIRONMENT --agent AGENT` plays each row. A score is the mean return from seed 1,000,000 on, with
 its 95% margin; the baseline played the same episodes. Training is the time that the command took on one core or less of
-the machine in [Performance](performance.md). `agentzoo weights check` plays every row on other seeds and compares.
+the machine in [Performance](performance.md); "about" is scaled up from the first part of a run. `agentzoo weights check` plays every row on other seeds and compares.
 
 `snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
 `trading-v0` has one test period, and `car-live-v0` was played against the simulated car.
@@ -64,10 +65,11 @@ def measure(preset, baselines_played):
 
 def row(preset, score, results):
     baseline, rival = results[f"baseline/{preset.env}"]
-    seconds, margin = results[f"trained/{preset.weights.name}"], results[f"margin/{preset.agent} {preset.env}"]
+    timed = results.get(f"trained/{preset.weights.name}")
+    seconds, margin = timed or results[f"estimated/{preset.weights.name}"], results[f"margin/{preset.agent} {preset.env}"]
     cells = [preset.env, f"`{preset.agent}`", f"{figure(score['mean'])} ± {float(f'{margin:.2g}'):g}"]
     cells += [f"{score['episodes']:,}", f"`{baseline}` {figure(rival)}"]
-    cells += [f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"]
+    cells += [("" if timed else "about ") + (f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min")]
     cells += [f"`{agent_class(preset.agent).read_origin(preset.weights, {}).command}`"]
     return f"| {' | '.join(cells)} |\n"
 
