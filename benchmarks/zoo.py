@@ -1,8 +1,8 @@
 """Score the shipped weights and their baselines, and write weights/scores.json and docs/zoo.md.
 
-    zoo.py [PATTERN]
+    zoo.py [PATTERN...]
 
-Only the pairs whose agent or environment contains PATTERN are played again. Training times are not measured here:
+Only the pairs whose agent or environment contains a PATTERN are played again. Training times are not measured here:
 they are what each command printed, and stand in results.json as `trained/FILE`, or as `estimated/FILE` if scaled up
 from the start of a run.
 """
@@ -27,7 +27,7 @@ TRIALS = {
     "ALE/Pong-v5": (30, "random"),
     "Blackjack-v1": (20_000, "random"),
     "FrozenLake-v1": (4000, "random"),
-    "car-live-v0": (12, "random"),
+    "car-live-v0": (8, "random"),
     "codegen-v0": (20, "enumerate"),
     "gym/Snake-v0": (200, "random"),
     "hunters-v0": (100, "pack"),
@@ -66,7 +66,10 @@ def measure(preset, baselines_played):
 def row(preset, score, results):
     baseline, rival = results[f"baseline/{preset.env}"]
     timed = results.get(f"trained/{preset.weights.name}")
-    seconds, margin = timed or results[f"estimated/{preset.weights.name}"], results[f"margin/{preset.agent} {preset.env}"]
+    seconds, margin = (
+        timed or results[f"estimated/{preset.weights.name}"],
+        results[f"margin/{preset.agent} {preset.env}"],
+    )
     cells = [preset.env, f"`{preset.agent}`", f"{figure(score['mean'])} ± {float(f'{margin:.2g}'):g}"]
     cells += [f"{score['episodes']:,}", f"`{baseline}` {figure(rival)}"]
     cells += [("" if timed else "about ") + (f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min")]
@@ -79,7 +82,7 @@ if __name__ == "__main__":
     presets = {f"{one.agent} {one.env}": one for one, source in shipped() if source == "agentzoo"}
     scores = json.loads(file.read_text()) if file.exists() else {}
     baselines_played = set()
-    for name in filter(lambda name: "".join(sys.argv[1:]) in name, presets):
+    for name in filter(lambda name: any(pattern in name for pattern in sys.argv[1:] or [""]), presets):
         scores[name] = measure(presets[name], baselines_played)
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(scores.items()))
         file.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -170,11 +170,15 @@ def test_the_car_is_stopped_and_goes_on_when_the_picture_is_back(trouble):
         assert not any(stepping.result()[2:4])
 
 
-def test_the_car_is_stopped_when_it_leaves_the_arena():
+@pytest.mark.parametrize("outside", [(-0.75, 0.75, 0), (1.05, 0, 0)], ids=["in the picture", "out of it"])
+def test_the_car_is_stopped_when_it_leaves_the_arena(outside):
     with on_the_road() as (env, rig, step):
-        stepping = step(FORWARD)
-        rig.show(np.array([-0.75, 0.75, 0]))
-        assert stepping.result()[1:3] == (-10, True) and rig.hear(3) == ["S360", "T394", "T370"]
+        for pose in ((0.95, 0, 0), outside):
+            stepping = step(FORWARD)
+            assert rig.hear(2) == ["S360", "T394"]
+            rig.show(np.array(pose))
+            stepping.result()
+        assert stepping.result()[1:3] == (-10, True) and rig.hear(1) == ["T370"]
         with pytest.raises(agentzoo.UsageError, match="stays still"):
             env.step(FORWARD)
 

@@ -10,9 +10,7 @@ from agentzoo.viewing.terminal import printable
 @click.command()
 @click.argument("sources", metavar="RUN_OR_STATS...", nargs=-1, required=True, type=click.Path())
 @click.option("--out", type=click.Path(), metavar="FILE", help="The page.  [default: a new one under data/reports]")
-@click.option(
-    "--episodes", type=click.IntRange(0), default=20, show_default=True, metavar="N", help="For a run's best model."
-)
+@click.option("--episodes", type=click.IntRange(0), metavar="N", help="For a run's best model.  [default: up to 100]")
 @click.option("--video/--no-video", default=True, help="Include replays.  [default: yes]")
 @options.env_option(help="The file or module:Id of an environment that is not installed, for its replay.")
 @options.env_args_option

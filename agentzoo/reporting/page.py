@@ -12,7 +12,7 @@ import matplotlib
 import msgspec
 import numpy as np
 
-from agentzoo.errors import UsageError, ZooError
+from agentzoo.errors import UsageError, ZooError, describe
 from agentzoo.files import PathLike, claim_data_path, refuse_overwrite, write_text
 from agentzoo.reporting import replays
 from agentzoo.reporting.sources import Recording, TrainingRun, find_sources, read_recording, read_run
@@ -39,7 +39,7 @@ def report(
     sources: PathLike | Sequence[PathLike],
     *,
     out: PathLike | None = None,
-    episodes: int = 20,
+    episodes: int | None = None,
     video: bool = True,
     force: bool = False,
     env: str | None = None,
@@ -121,21 +121,21 @@ def _summary(run: TrainingRun) -> dict[str, Any]:
 
 
 def _play_section(
-    source: TrainingRun | Recording, episodes: int, video: bool, env: str | None, env_args: Mapping[str, Any]
+    source: TrainingRun | Recording, episodes: int | None, video: bool, env: str | None, env_args: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Whatever cannot be played or drawn leaves a note, and the rest of the page stands."""
     section: dict[str, Any] = {"path": source.path, "origin": source.origin, "note": None, "charts": []}
     recording = source if isinstance(source, Recording) else None
     try:
         environment = replays.allowed_environment(source.origin, env, env_args)
-        if isinstance(source, TrainingRun) and episodes:
+        if isinstance(source, TrainingRun) and episodes != 0:
             recording = replays.play_best(source, environment, episodes)
         if recording and recording.first_actions:
             shown = replays.replay(recording, environment, video)
             section.update(picture=_address("image/png", shown.picture), replayed=shown.steps)
             section.update(video=shown.video and _address("video/mp4", shown.video))
-    except ZooError as error:
-        section["note"] = f"No replay of {source.path}: {error}"
+    except Exception as error:  # an environment's own code may raise anything
+        section["note"] = f"No replay of {source.path}: {error if isinstance(error, ZooError) else describe(error)}"
     if recording is None:
         return section
     returns, actions = recording.returns, recording.actions

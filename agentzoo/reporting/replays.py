@@ -27,6 +27,7 @@ from agentzoo.viewing.video import as_picture, filming
 
 #: A longer episode is shown in every n-th frame. An environment whose frames are charts gets fewer.
 MOST_FRAMES, MOST_CHARTS = 300, 30
+PLAYING_SECONDS, MOST_EPISODES = 15, 100
 
 
 @dataclass
@@ -64,10 +65,14 @@ def _is_numeric(value: Any) -> bool:
     return all(map(_is_numeric, value)) if isinstance(value, list) else isinstance(value, int | float | None)
 
 
-def play_best(run: TrainingRun, environment: Environment, episodes: int) -> Recording:
+def play_best(run: TrainingRun, environment: Environment, episodes: int | None) -> Recording:
+    """Without a number of episodes, a first one shows how many there is time for."""
     with tempfile.TemporaryDirectory() as scratch, without_notes():
-        weights, stats = find_model(run.path), Path(scratch, "steps.csv")
-        act(environment.id, run.plan.agent, weights=weights, episodes=episodes, stats=stats, env_args=environment.args)
+        stats = Path(scratch, "steps.csv")
+        given: dict[str, Any] = {"weights": find_model(run.path), "env_args": environment.args, "force": True}
+        seconds = act(environment.id, run.plan.agent, episodes=episodes or 1, stats=stats, **given).seconds
+        if episodes is None and (count := min(int(PLAYING_SECONDS / seconds), MOST_EPISODES)) > 1:
+            act(environment.id, run.plan.agent, episodes=count, stats=stats, **given)
         return read_recording(stats)
 
 

@@ -1,5 +1,6 @@
 """Setting a sweep up, and choosing its winner."""
 
+import logging
 import time as clock
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -100,7 +101,11 @@ def sweep(
             trials.save(folder / "sweep.json", plan)
             tell()
             if todo := waiting():
-                cluster.run_trials(ray, plan, folder.resolve(), todo, threads, tell)
+                try:
+                    cluster.run_trials(ray, plan, folder.resolve(), todo, threads, tell)
+                except KeyboardInterrupt:
+                    logging.getLogger("agentzoo").warning("Stopped. Carry on with: agentzoo sweep --resume %s", folder)
+                    raise
     return _conclude(plan, folder, clock.perf_counter() - started)
 
 

@@ -17,7 +17,8 @@ log = logging.getLogger("agentzoo")
 
 #: Frames that may still show the car as it was before an episode's start.
 SETTLING_FRAMES = 5
-FARTHEST_START = 0.9
+#: A car that vanishes beyond this radius has left the picture, which ends just outside the arena.
+EDGE = 0.9
 
 
 class LiveCar(gymnasium.Env[Any, Any]):
@@ -86,14 +87,14 @@ class LiveCar(gymnasium.Env[Any, Any]):
             log.warning(
                 "Listening on %s for the camera (port %d) and the car (port %d).", self._address[0], *self._link.ports
             )
-        self._see()
+        self._see(may_vanish=True)  # only to wait for both connections
         self._link.send([self._throttle[1]] * protocol.STOPS_BETWEEN_EPISODES)
-        wanted = f"the car between {self._start_radius:g} and {FARTHEST_START:g} of the arena's radius from its centre"
+        wanted = f"the car between {self._start_radius:g} and {EDGE:g} of the arena's radius from its centre"
         deadline, frames = time.monotonic() + self._patience, 0
         while True:
             self._see()
             frames += 1
-            if frames > SETTLING_FRAMES and self._start_radius <= rules.radii(self._pose) <= FARTHEST_START:
+            if frames > SETTLING_FRAMES and self._start_radius <= rules.radii(self._pose) <= EDGE:
                 break
             if frames == 4 * SETTLING_FRAMES:
                 log.warning("Put %s.", wanted)
@@ -111,8 +112,8 @@ class LiveCar(gymnasium.Env[Any, Any]):
         throttle, steer = rules.CONTROLS[action].tolist()
         before = rules.radii(self._pose)
         self._link.send(protocol.spell(throttle, steer, self._steering, self._throttle), moving=throttle != 0)
-        self._see()
-        radius, self._steps = rules.radii(self._pose), self._steps + 1
+        is_seen = self._see(may_vanish=bool(before > EDGE))
+        radius, self._steps = rules.radii(self._pose) if is_seen else np.array(np.inf), self._steps + 1
         left = bool(radius > 1)
         self._over = left or self._steps == rules.STEPS
         if self._over:
@@ -128,8 +129,8 @@ class LiveCar(gymnasium.Env[Any, Any]):
         if link:
             link.close()
 
-    def _see(self) -> None:
-        """Take the pose from the newest frame. While there is none, the car stands still."""
+    def _see(self, may_vanish: bool = False) -> bool:
+        """Take the pose from the newest frame, and say whether it had one. While we wait, the car stands still."""
         from agentzoo_car import vision
 
         link, deadline, stopped = self._link, time.monotonic() + self._patience, False
@@ -140,9 +141,9 @@ class LiveCar(gymnasium.Env[Any, Any]):
             if frame is None or (picture := vision.decode(frame)) is None:
                 continue  # one bad frame is no reason to brake; the link does so if they go on
             self._picture, pose = picture, vision.find_pose(picture, self._hues, self._arena_radius)
-            if pose is not None and not link.missing():
-                self._pose = pose
-                return
+            if (pose is not None or may_vanish) and not link.missing():
+                self._pose = self._pose if pose is None else pose
+                return pose is not None
             trouble = f"the {self._colours[0]} and {self._colours[1]} markers were not in the picture"
             if not stopped:
                 link.stop()
