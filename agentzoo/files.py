@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from agentzoo.errors import UsageError
+import msgspec
+
+from agentzoo.errors import UsageError, ZooError
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +34,20 @@ def atomic(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def read_json(path: Path, kind: Any, what: str, max_bytes: int = 1 << 20) -> Any:
+    """The file's value as that msgspec type. `what` says in an error what it should have described."""
+    if path.stat().st_size > max_bytes:
+        raise ZooError(f"{path} is over the limit of {max_bytes:,} bytes.")
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ZooError(f"{path} does not describe {what}: {error}") from error
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode() + "\n")
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:

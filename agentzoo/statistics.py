@@ -13,13 +13,12 @@ from gymnasium import Space, spaces
 
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import write_text
+from agentzoo.files import read_json, write_json
 from agentzoo.spaces import to_numbers
 
 FORMAT_VERSION = 1
 COLUMNS = ("episode", "step", "action", "reward", "terminated", "truncated")
 MAX_TITLE_ROWS = 50
-MAX_SIDECAR_BYTES = 1 << 20
 
 
 def sidecar(path: Path) -> Path:
@@ -31,7 +30,7 @@ class StatisticsWriter:
         self._space = action_space
         self._plain = isinstance(action_space, spaces.Discrete)
         described = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(origin, enc_hook=repr)}
-        write_text(sidecar(path), msgspec.json.format(msgspec.json.encode(described)).decode() + "\n")
+        write_json(sidecar(path), described)
         self._file = path.open("w", encoding="utf-8", newline="")
         self._file.write(",".join(COLUMNS) + "\n")
 
@@ -45,14 +44,7 @@ class StatisticsWriter:
 
 def read_origin(path: Path) -> Origin | None:
     beside = sidecar(path)
-    if not beside.is_file():
-        return None
-    if beside.stat().st_size > MAX_SIDECAR_BYTES:
-        raise ZooError(f"{beside} is over the limit of {MAX_SIDECAR_BYTES:,} bytes.")
-    try:
-        return msgspec.json.decode(beside.read_text(encoding="utf-8-sig"), type=Origin)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ZooError(f"{beside} does not describe a recording: {error}") from error
+    return read_json(beside, Origin, "a recording") if beside.is_file() else None
 
 
 def read_actions(path: Path) -> list[list[float]]:

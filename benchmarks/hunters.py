@@ -1,29 +1,16 @@
 """The team agents: on hunters-v0, on a task that needs messages, and on someone else's environment."""
 
 import tempfile
-import time
 
-import gymnasium
-import numpy as np
+from measuring import batched_steps_per_second
 
 import agentzoo
 
 FRESH = 10**6
 
 
-def stepping_rate(count=256, steps=1000):
-    envs = gymnasium.make_vec("hunters-v0", count)
-    actions = np.random.default_rng(0).integers(16, size=(steps, count))
-    envs.reset(seed=0)
-    envs.step(actions[0])
-    started = time.perf_counter()
-    for row in actions:
-        envs.step(row)
-    return count * steps / (time.perf_counter() - started)
-
-
 if __name__ == "__main__":
-    print(f"{stepping_rate():,.0f} steps a second")
+    print(f"{batched_steps_per_second('hunters-v0', 256, 1000):,.0f} steps a second")
     players = ["dial", "dqn", "cdpg", "iql", "pack", "random"]
     for player in agentzoo.compare("hunters-v0", players, seed=FRESH, plot=False).players:
         print(f"{player.name}: {player.mean_return:.0f} ({player.interval[0]:.0f} to {player.interval[1]:.0f})")

@@ -28,6 +28,20 @@ def timed(command, cores=None, limit=None):
     return {**json.loads(done.stdout or "{}"), "wall": time.perf_counter() - started}
 
 
+def batched_steps_per_second(env, games=1024, steps=2000, **arguments):
+    import gymnasium
+    import numpy as np
+
+    envs = gymnasium.make_vec(f"agentzoo:{env}", games, **arguments)
+    actions = np.random.default_rng(0).integers(envs.single_action_space.n, size=(steps, games))
+    envs.reset(seed=0)
+    envs.step(actions[0])
+    started = time.perf_counter()
+    for row in actions:
+        envs.step(row)
+    return games * steps / (time.perf_counter() - started)
+
+
 def load_results():
     return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
 

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from measuring import batched_steps_per_second
+
 ZOO = str(Path(sys.executable).with_name("agentzoo"))
 MAIN_JOB = [ZOO, "act", "--env", "snake-v0", "--agent", "dqn"]
 COMMANDS = {
@@ -27,24 +29,12 @@ def seconds_and_megabytes(command):
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def snake_steps_per_second(view, games=1024, steps=2000):
-    import gymnasium
-    import numpy as np
-
-    envs = gymnasium.make_vec("agentzoo:snake-v0", games, view=view)
-    actions = np.random.default_rng(0).integers(4, size=(steps, games))
-    envs.reset(seed=0)
-    envs.step(actions[0])
-    started = time.perf_counter()
-    for row in actions:
-        envs.step(row)
-    return games * steps / (time.perf_counter() - started)
-
-
 if __name__ == "__main__":
     rounds = [{name: seconds_and_megabytes(command) for name, command in COMMANDS.items()} for _ in range(ROUNDS)]
     medians = {name: statistics.median(one[name][0] for one in rounds) for name in COMMANDS}
     for name, seconds in medians.items():
         print(f"{name:18} {seconds:5.2f} s  {seconds / medians['import keras']:.2f}×  {rounds[-1][name][1]:.0f} MB")
     for view in ("grid", "ego"):
-        print(f"snake, {view} view: {snake_steps_per_second(view) / 1e6:.1f} million steps/s on one core")
+        print(
+            f"snake, {view} view: {batched_steps_per_second('snake-v0', view=view) / 1e6:.1f} million steps/s on one core"
+        )

@@ -41,7 +41,8 @@ INTRODUCTION = """# The zoo
 
 `agentzoo act --env ENVIRONMENT --agent AGENT` plays each row. A score is the mean return from seed 1,000,000 on, with
 its 95% margin; the baseline played the same episodes. Training is the time that the command took on one core or less of
-the machine in [Performance](performance.md); "about" is scaled up from the first part of a run. `agentzoo weights check` plays every row on other seeds and compares.
+the machine in [Performance](performance.md); "about" is scaled up from the first part of a run.
+`agentzoo weights check` plays every row on other seeds and compares.
 
 `snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
 `trading-v0` has one test period, and `car-live-v0` was played against the simulated car.

@@ -1,7 +1,6 @@
 """Pictures, Atari's preprocessing, and the convolution path."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -9,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from test_training import rows_of, weights_of
+from test_training import rows_of, train_with_a_break, weights_of
 
 import agentzoo
 from agentzoo.learning import Architecture, Batch, Learner, Rule, build_network, traced
@@ -19,7 +18,6 @@ from agentzoo.models.encoding import Encoder
 from agentzoo.models.opening import read_model
 from agentzoo.models.screens import make_encoder
 from agentzoo.running.loading import prepare
-from agentzoo.running.run import Run
 
 TINY = {"screen_size": 16, "hidden": (16,), "num_envs": 4, "train_every": 32, "batch_size": 16, "eval_episodes": 2}
 
@@ -40,22 +38,12 @@ def test_pictures_are_stacked_and_large_ones_resized(shape, seen):
     assert agentzoo.DQNAgent(spaces.Box(0, 255, shape, np.uint8), 2).network.input_shape == seen
 
 
-def test_learning_beside_stepping_learns_and_resumes_to_the_same_weights(monkeypatch):
+def test_learning_beside_stepping_learns_and_resumes_to_the_same_weights():
     settings = TINY | {"prioritized": True, "n_step": 2, "updates": 4, "learning_starts": 64, "buffer_size": 200}
     settings |= {"learning_rate": 3e-3, "gamma": 0.5, "steps": 960, "overlap": True}
     agentzoo.train("test/Dot-v0", "dqn", out="straight", **settings)
     assert agentzoo.act("test/Dot-v0", "dqn", weights="straight/last.h5", episodes=10).mean_return == 3
-    count = Run.count
-
-    def interrupt_midway(run, steps, episodes):
-        count(run, steps, episodes)
-        if run.steps == 500:
-            signal.raise_signal(signal.SIGINT)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "count", interrupt_midway)
-        agentzoo.train("test/Dot-v0", "dqn", out="broken", **settings)
-    agentzoo.train(resume="broken")
+    train_with_a_break("test/Dot-v0", "dqn", at=500, **settings)
     np.testing.assert_equal(weights_of("broken/last.h5"), weights_of("straight/last.h5"))
 
 

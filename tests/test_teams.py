@@ -1,6 +1,5 @@
 """Hunters, joint views of PettingZoo environments, and the agents for teams."""
 
-import signal
 from pathlib import Path
 
 import gymnasium
@@ -11,11 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pettingzoo import ParallelEnv
 from pettingzoo.test import parallel_api_test, parallel_seed_test
-from test_training import rows_of, weights_of
+from test_training import rows_of, train_with_a_break, weights_of
 
 import agentzoo
 import agentzoo_hunters
-from agentzoo.running.run import Run
 from agentzoo.teams import register_parallel
 from agentzoo_hunters.beacon import Beacon
 
@@ -149,7 +147,7 @@ def test_unlike_members_with_masks_each_learn_their_best(agent):
     assert metrics.keys() <= rows_of("run/episodes.csv")[0].keys()
 
 
-def test_a_large_team_resumes_to_the_same_weights(monkeypatch):
+def test_a_large_team_resumes_to_the_same_weights():
     options = {
         "env_args": {"hunters": 12},
         "num_envs": 2,
@@ -159,17 +157,7 @@ def test_a_large_team_resumes_to_the_same_weights(monkeypatch):
         "steps": 200,
     }
     agentzoo.train("hunters-v0", "dial", out="straight", **options)
-    count = Run.count
-
-    def interrupt_midway(run, steps, episodes):
-        count(run, steps, episodes)
-        if run.steps == 110:
-            signal.raise_signal(signal.SIGINT)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "count", interrupt_midway)
-        agentzoo.train("hunters-v0", "dial", out="broken", **options)
-    agentzoo.train(resume="broken")
+    train_with_a_break("hunters-v0", "dial", at=110, **options)
     np.testing.assert_equal(weights_of("broken/last.h5"), weights_of("straight/last.h5"))
 
 

@@ -14,6 +14,7 @@ import pytest
 
 import agentzoo
 from agentzoo.models import load_network
+from agentzoo.running.checkpoints import read_checkpoint
 from agentzoo.running.folder import RunFolder
 from agentzoo.running.plan import parse_duration
 from agentzoo.running.run import Run
@@ -31,6 +32,22 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+def train_with_a_break(*names, at, **options):
+    """Into the folder `broken`: Ctrl-C comes at that step, and the run is resumed."""
+    count = Run.count
+
+    def interrupt_midway(run, steps, episodes=None):
+        count(run, steps, episodes)
+        if run.steps - steps < at <= run.steps:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "count", interrupt_midway)
+        agentzoo.train(*names, out="broken", **options)
+    assert at <= read_checkpoint(Path("broken/checkpoint.npz"))["tally"]["steps"] < at + 100
+    agentzoo.train(resume="broken")
+
+
 @pytest.mark.parametrize(
     "env, agent, settings",
     [
@@ -39,20 +56,9 @@ def rows_of(path):
         ("Taxi", "pqn", {"train_every": 96, "env_args": {"max_episode_steps": 30}}),
     ],
 )
-def test_an_interrupted_run_resumes_to_the_same_weights(env, agent, settings, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_weights(env, agent, settings):
     agentzoo.train(env, agent, steps=2000, seed=3, out="straight", **SMALL | settings)
-    count = Run.count
-
-    def interrupt_midway(run, steps, episodes=None):
-        count(run, steps, episodes)
-        if run.steps >= 1100:
-            signal.raise_signal(signal.SIGINT)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "count", interrupt_midway)
-        agentzoo.train(env, agent, steps=2000, seed=3, out="broken", **SMALL | settings)
-    assert int(rows_of("broken/episodes.csv")[-1]["steps"]) < 1200
-    agentzoo.train(resume="broken")
+    train_with_a_break(env, agent, at=1100, steps=2000, seed=3, **SMALL | settings)
     for name in ("last.h5", "best.h5"):
         np.testing.assert_equal(weights_of(f"broken/{name}"), weights_of(f"straight/{name}"))
     returns = [[row["return"] for row in rows_of(f"{run}/episodes.csv")] for run in ("broken", "straight")]

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from agentzoo.errors import ZooError
+from agentzoo.files import read_json
 from agentzoo.registry.agents import install_command
 from agentzoo.registry.presets import Preset
 from agentzoo.running.acting import act
@@ -33,12 +34,8 @@ class Score(msgspec.Struct):
 
 def recorded_score(preset: Preset) -> Score | None:
     file = Path(preset.weights or "").with_name(SCORES_FILE)
-    if not file.is_file():
-        return None
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=dict[str, Score]).get(f"{preset.agent} {preset.env}")
-    except msgspec.DecodeError as error:
-        raise ZooError(f"{file} does not hold scores: {error}") from error
+    scores: dict[str, Score] = read_json(file, dict[str, Score], "scores") if file.is_file() else {}
+    return scores.get(f"{preset.agent} {preset.env}")
 
 
 def play_preset(preset: Preset, episodes: int, seed: int, agent: str | None = None, **options: Any) -> Result:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import PathLike, claim_data_path
+from agentzoo.files import PathLike, claim_data_path, read_json, write_json
 from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.running.config import read_config, write_config
 from agentzoo.running.folder import RunFolder
@@ -98,7 +98,7 @@ def sweep(
         folder = claim_data_path("sweeps", f"{plan.env}-{plan.agent}", None) if out is None else Path(out)
         folder.mkdir(parents=True, exist_ok=True)
         with RunFolder(folder).locked():
-            trials.save(folder / "sweep.json", plan)
+            write_json(folder / "sweep.json", plan)
             tell()
             if todo := waiting():
                 try:
@@ -112,7 +112,7 @@ def sweep(
 def _read_plan(path: Path, env: PathLike | None, env_args: dict[str, Any]) -> Sweep:
     if not path.is_file():
         raise UsageError(f"{path.parent} holds no sweep to resume: there is no {path.name} in it.")
-    plan: Sweep = trials.load(path, Sweep)
+    plan: Sweep = read_json(path, Sweep, "a sweep", trials.MAX_BYTES)
     if plan.format_version > trials.FORMAT_VERSION:
         raise ZooError(f"{path} has format version {plan.format_version}, which is newer than this agentzoo.")
     if runs_code(plan.env) and env is None:

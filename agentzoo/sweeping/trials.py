@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from agentzoo.children import ONE_THREAD
 from agentzoo.errors import ZooError
-from agentzoo.files import write_text
+from agentzoo.files import read_json, write_json
 from agentzoo.running.folder import FolderInUse, RunFolder
 from agentzoo.running.run import Run
 from agentzoo.running.training import train
@@ -59,25 +59,13 @@ def trial_folder(out: Path, number: int, seed: int) -> Path:
     return out / f"{number:03}-seed{seed}"
 
 
-def save(path: Path, value: msgspec.Struct) -> None:
-    write_text(path, msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode() + "\n")
-
-
-def load(path: Path, kind: Any) -> Any:
-    if path.stat().st_size > MAX_BYTES:
-        raise ZooError(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
-    try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ZooError(f"{path} is damaged: {error}") from error
-
-
 def read_outcome(folder: Path) -> Outcome:
-    return load(folder / "outcome.json", Outcome) if (folder / "outcome.json").is_file() else Outcome()
+    file = folder / "outcome.json"
+    return read_json(file, Outcome, "a run's outcome", MAX_BYTES) if file.is_file() else Outcome()
 
 
 def write_outcome(folder: Path, outcome: Outcome) -> None:
-    save(folder / "outcome.json", outcome)
+    write_json(folder / "outcome.json", outcome)
 
 
 def run_trial(

@@ -21,7 +21,8 @@ class IQLAgent(agentzoo.PQNAgent):
     hearing: ClassVar[Hearing] = "none"
     defaults = agentzoo.PQNAgent.defaults | {"num_envs": 32, "train_every": 1024, "batch_size": 256, "epochs": 2}
     # A joint step does not say what each member earned, so they learn only in `train`.
-    remember, replay, observe = agentzoo.Agent.remember, agentzoo.Agent.replay, agentzoo.Agent.observe
+    replay, observe = agentzoo.Agent.replay, agentzoo.Agent.observe
+    remember = agentzoo.Agent.remember  # type: ignore[assignment]
 
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
