@@ -35,6 +35,5 @@ if __name__ == "__main__":
     for name, seconds in medians.items():
         print(f"{name:18} {seconds:5.2f} s  {seconds / medians['import keras']:.2f}×  {rounds[-1][name][1]:.0f} MB")
     for view in ("grid", "ego"):
-        print(
-            f"snake, {view} view: {batched_steps_per_second('snake-v0', view=view) / 1e6:.1f} million steps/s on one core"
-        )
+        rate = batched_steps_per_second("snake-v0", view=view)
+        print(f"snake, {view} view: {rate / 1e6:.1f} million steps/s on one core")
