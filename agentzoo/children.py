@@ -48,7 +48,7 @@ class Child:
     def __init__(self, name: str):
         self.name = name
         self._process = subprocess.Popen(
-            [sys.executable, "-c", f"import {__name__} as children; children.serve()"],
+            [sys.executable, "-P", "-c", f"import {__name__} as children; children.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join([*sys.path, str(Path.cwd())])},

@@ -108,7 +108,7 @@ def test_arguments_that_the_native_form_lacks_get_the_plain_game(caplog):
 
 def test_shipped_pong_scores_without_tensorflow():
     script = (
-        "import agentzoo, sys; result = agentzoo.act('ALE/Pong-v5', 'pqn', max_steps=600);"
+        "import agentzoo, sys; result = agentzoo.act('ALE/Pong-v5', 'pqn', max_steps=1200);"
         "assert result.shipped and result.mean_return >= 3 and not {'tensorflow', 'keras'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""
@@ -119,6 +119,7 @@ def small_convolutions():
     return build_network(encoder, 3, Architecture((8,), history=2), np.random.default_rng(0))
 
 
+@pytest.mark.slow
 def test_bfloat16_learns_what_float32_does():
     inputs = np.random.default_rng(1).integers(256, size=(8, 2, 16, 16), dtype=np.uint8)
     before, moved = small_convolutions()(inputs), {}

@@ -11,6 +11,7 @@ import agentzoo
 from agentzoo.models import load_network
 
 
+@pytest.mark.slow
 def test_workers_change_nothing_but_where_the_steps_are_taken(zoo):
     zoo("envs gen corridor")
     for env in ("envs/corridor.py", "test/Masked-v0"):
@@ -46,6 +47,7 @@ def test_actors_learn_the_exact_values_and_resume_with_their_epsilons(zoo):
     np.testing.assert_allclose(load_network("run/last.h5")(np.eye(4)), chain_values(0.9), atol=0.05)
 
 
+@pytest.mark.slow
 def test_an_actors_crash_is_named(zoo):
     Path("fuse").write_text("kill")
     line = "train --env test/Fragile-v0 --agent async-q --set actors=1 --set eval_every=0 --out run"

@@ -130,6 +130,7 @@ register_parallel("test/Motley-v0", Motley)
 
 
 @pytest.mark.parametrize("agent", ["iql", "dial"])
+@pytest.mark.slow
 def test_unlike_members_with_masks_each_learn_their_best(agent):
     weights = agentzoo.train(
         "test/Motley-v0",
@@ -147,6 +148,7 @@ def test_unlike_members_with_masks_each_learn_their_best(agent):
     assert metrics.keys() <= rows_of("run/episodes.csv")[0].keys()
 
 
+@pytest.mark.slow
 def test_a_large_team_resumes_to_the_same_weights():
     options = {
         "env_args": {"hunters": 12},

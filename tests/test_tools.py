@@ -137,6 +137,7 @@ class Page(HTMLParser):
         self.addresses += [value for name, value in attributes if name in ("src", "href")]
 
 
+@pytest.mark.slow
 def test_a_report_on_runs_in_progress_stands_alone_and_keeps_names_as_text():
     hostile, pages = "<script>alert(1)<b>$x^$", []
 

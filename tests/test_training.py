@@ -67,6 +67,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(env, agent, settings):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("number, status", [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.slow
 def test_a_signalled_process_resumes(number, status, zoo):
     command = "train --env CartPole-v1 --agent dqn --steps 9000000 --out run --set checkpoint_every=0.05"
     with subprocess.Popen(
