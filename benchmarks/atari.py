@@ -1,6 +1,6 @@
 """Atari: speed beside Stable-Baselines3, a full replay's memory, and Pong.
 
-atari.py speed --peer-python PYTHON   the peer needs stable-baselines3, ale-py and opencv-python-headless
+atari.py speed --peer-python PYTHON [ROUNDS]   the peer needs stable-baselines3, ale-py and opencv-python-headless
 atari.py memory                       needs 9 GB of memory and 8 GB of disk
 atari.py pong [RUN]                   scores the shipped weights; with a run's folder, also draws its curve
 """
@@ -110,7 +110,7 @@ def memory():
 def pong(run=None):
     import agentzoo
 
-    played = agentzoo.act("ALE/Pong-v5", "pqn", episodes=30, seed=10**6)
+    played = agentzoo.act("ALE/Pong-v5", "pqn", episodes=30, seed=2 * 10**6)
     print(f"{played.mean_return:.2f} ± {played.std_return:.2f} over 30 games:", played.returns)
     assert "tensorflow" not in sys.modules
     if run:
