@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from agentzoo.agents.dqn import DQNAgent, RainbowAgent
     from agentzoo.agents.pqn import PQNAgent
     from agentzoo.agents.q_settings import DQNSettings, PQNSettings
+    from agentzoo.agents.scripted import ScriptedAgent
     from agentzoo.reporting.page import report
     from agentzoo.running.acting import act
     from agentzoo.running.comparing import compare
@@ -36,6 +37,7 @@ _LAZY = {
     "RainbowAgent": "agents.dqn",
     "PQNAgent": "agents.pqn",
     "PQNSettings": "agents.q_settings",
+    "ScriptedAgent": "agents.scripted",
     "act": "running.acting",
     "load_agent": "running.loading",
     "Run": "running.run",
@@ -60,6 +62,7 @@ __all__ = [
     "Preset",
     "RainbowAgent",
     "Run",
+    "ScriptedAgent",
     "Settings",
     "UsageError",
     "WeightsError",

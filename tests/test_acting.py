@@ -191,3 +191,18 @@ def test_an_environments_prints_stay_out_of_json(zoo):
 
     gymnasium.register("test/Chatty-v0", chatty)
     assert zoo("act --env test/Chatty-v0 --agent random --json")["episodes"] == 1
+
+
+@pytest.mark.parametrize(
+    "env, agent",
+    [
+        ("snake-v0", "hamilton"),
+        ("sailing-v0", "helmsman"),
+        *(("traffic-v0", plan) for plan in ("fixed-cycle", "longest-queue", "admit-now")),
+    ],
+)
+def test_a_script_plays_the_same_in_a_batch_as_alone(env, agent):
+    together = agentzoo.act(env, agent, episodes=3)
+    alone = [agentzoo.act(env, agent, seed=seed) for seed in range(3)]
+    assert together.returns == [one.mean_return for one in alone]
+    assert together.steps == sum(one.steps for one in alone)

@@ -32,7 +32,7 @@ def cycle_places(size: int) -> np.ndarray:
     return places
 
 
-class HamiltonAgent(agentzoo.Agent):
+class HamiltonAgent(agentzoo.ScriptedAgent):
     """Follows a fixed cycle through every cell, and while the snake is short, cuts ahead where that is safe."""
 
     @classmethod
@@ -43,18 +43,17 @@ class HamiltonAgent(agentzoo.Agent):
         )
         return None if is_grid and action_space == spaces.Discrete(4) else "plays snake-v0 with its default view"
 
-    def act(self, observation: Any, mask: Any = None) -> int:
-        side, cells = len(observation), np.ravel(observation)
-        places = cycle_places(side - 2)
-        head, food, lap = int(np.argmax(cells == HEAD)), int(np.argmax(cells == FOOD)), places.max() + 1
-        ahead, body = (places - places[head]) % lap, cells == BODY
+    def worth(self, observations: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        side, cells = observations.shape[1], observations.reshape(len(observations), -1)
+        places, games = cycle_places(side - 2), np.arange(len(cells))[:, None]
+        head, food = ((cells == kind).argmax(axis=1, keepdims=True) for kind in (HEAD, FOOD))
+        lap, body = places.max() + 1, cells == BODY
+        ahead = (places - places[head]) % lap
         # The body lies in the cycle's order, so the first of it ahead is the tail.
-        room = ahead[body].min(initial=lap) - MARGIN if 2 * body.sum() < lap else 1
-        reach = max(min(room, ahead[food] or lap), 1)
-
-        def worth(action: int) -> tuple[bool, int, bool, bool]:
-            to = (head + ROW_STEP[action] * side + COLUMN_STEP[action]) % len(cells)
-            usable = places[to] >= 0 and 0 < ahead[to] <= reach and (to == food or places[to] != places[food])
-            return mask is None or bool(mask[action]), ahead[to] * usable, to == food, not body[to]
-
-        return max(range(4), key=worth)
+        room = ahead.min(axis=1, where=body, initial=lap, keepdims=True) - MARGIN
+        room[2 * body.sum(axis=1) >= lap] = 1
+        reach = np.minimum(room, (ahead[games, food] - 1) % lap + 1)
+        to = (head + side * np.array(ROW_STEP) + COLUMN_STEP) % len(places)
+        gain, eats = ahead[games, to], to == food
+        usable = (places[to] >= 0) & (gain <= np.maximum(reach, 1)) & (eats | (places[to] != places[food]))
+        return np.asarray(4 * gain * usable + 2 * eats + ~body[games, to])

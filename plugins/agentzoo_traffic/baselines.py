@@ -8,20 +8,39 @@ from gymnasium import Space, spaces
 
 import agentzoo
 from agentzoo_traffic import rules
+from agentzoo_traffic.rules import enter, is_free
 
 Phase = Annotated[int, msgspec.Meta(ge=0, lt=len(rules.PHASES))]
 
 
-def _unsquashed(observation: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each queue's first wait, and its load."""
-    seen = np.asarray(observation, float)[rules.CELLS : rules.WIDTH].reshape(-1, 2)
-    waits, loads = np.rint(seen / np.maximum(1 - seen, 1e-9) * (rules.HALF_WAIT, rules.HALF_LOAD)).T
-    return waits, loads
+def _loads(observations: np.ndarray) -> np.ndarray:
+    """The cars in each queue."""
+    seen = observations[:, rules.CELLS + 1 : rules.WIDTH : 2].astype(float)
+    return np.asarray(np.rint(seen / np.maximum(1 - seen, 1e-9) * rules.HALF_LOAD))
 
 
-class _Plan(agentzoo.Agent):
+def _find_ready(cells: np.ndarray, slots: np.ndarray, waiting: np.ndarray, now: int) -> np.ndarray:
+    """The route of each queue's first car if it could enter now, or else −1."""
+    ready = np.full((len(slots), rules.QUEUES), -1)
+    for row in range(len(slots)):
+        for route in range(rules.ROUTES):
+            if waiting[row, route] and is_free(cells[slots[row]], route, now):
+                ready[row, 2 * (route // 3) + min(route % 3, 1)] = route
+    return ready
+
+
+def _admit(cells: np.ndarray, slots: np.ndarray, ready: np.ndarray, phases: np.ndarray, now: int) -> None:
+    for row in range(len(slots)):
+        for queue in rules.PHASES[phases[row]]:
+            if ready[row, queue] >= 0:
+                enter(cells[slots[row]], ready[row, queue], now)
+
+
+KERNELS = agentzoo.Kernels([_find_ready, _admit], helpers=[is_free, enter])
+
+
+class _Plan(agentzoo.ScriptedAgent):
     widths: tuple[int, ...] = (rules.WIDTH, rules.WIDTH + rules.ROUTES)
-    _step = 0
 
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
@@ -31,6 +50,9 @@ class _Plan(agentzoo.Agent):
 
     def reset(self) -> None:
         self._step = 0
+
+    def chose(self, choices: np.ndarray, slots: np.ndarray) -> None:
+        self._step += 1
 
 
 class FixedCycleSettings(agentzoo.Settings):
@@ -51,17 +73,17 @@ class FixedCycleAgent(_Plan):
         phases = self.settings.phases
         self._cycle = np.repeat(phases, np.resize(self.settings.holds, len(phases))).tolist()
 
-    def act(self, observation: Any, mask: Any = None) -> int:
-        self._step += 1
-        return self.first_allowed([self._cycle[(self._step - 1) % len(self._cycle)]], mask)
+    def worth(self, observations: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        worth = np.zeros((len(slots), len(rules.PHASES)))
+        worth[:, self._cycle[self._step % len(self._cycle)]] = 1
+        return worth
 
 
 class LongestQueueAgent(_Plan):
     """Gives green to the phase with the most cars waiting."""
 
-    def act(self, observation: Any, mask: Any = None) -> int:
-        loads = _unsquashed(observation)[1][rules.PHASES].sum(axis=1)
-        return self.first_allowed(np.argsort(-loads, kind="stable").tolist(), mask)
+    def worth(self, observations: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        return np.asarray(_loads(observations)[:, rules.PHASES].sum(axis=2))
 
 
 class AdmitNowAgent(_Plan):
@@ -72,22 +94,14 @@ class AdmitNowAgent(_Plan):
 
     widths = (rules.WIDTH + rules.ROUTES,)
 
-    def __init__(self, observation_space: Any, action_space: Any, **settings: Any):
-        super().__init__(observation_space, action_space, **settings)
-        self.reset()
+    def worth(self, observations: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        if self._step == 0:
+            self._cells = np.zeros((len(slots), rules.CELLS, 2), np.int64)
+            KERNELS.compile(len(slots))
+        self._ready = KERNELS.run(_find_ready, self._cells, slots, observations[:, rules.WIDTH :] != 0, self._step)
+        queues = np.where(self._ready >= 0, rules.LAST_STEP + _loads(observations), 0)
+        return np.asarray(queues[:, rules.PHASES].sum(axis=2))
 
-    def reset(self) -> None:
-        super().reset()
-        self._cells = np.zeros((rules.CELLS, 2), np.int64)
-
-    def act(self, observation: Any, mask: Any = None) -> int:
-        waiting = np.flatnonzero(np.asarray(observation)[rules.WIDTH :]).tolist()
-        free = (route for route in waiting if rules.is_free(self._cells, route, self._step))
-        ready = {2 * (route // 3) + min(route % 3, 1): route for route in free}
-        loads, worth = _unsquashed(observation)[1], np.zeros(rules.QUEUES)
-        worth[list(ready)] = rules.LAST_STEP + loads[list(ready)]
-        phase = self.first_allowed(np.argsort(-worth[rules.PHASES].sum(axis=1), kind="stable").tolist(), mask)
-        for queue in ready.keys() & rules.PHASES[phase].tolist():
-            rules.enter(self._cells, ready[queue], self._step)
-        self._step += 1
-        return phase
+    def chose(self, choices: np.ndarray, slots: np.ndarray) -> None:
+        KERNELS.run(_admit, self._cells, slots, self._ready, choices, self._step)
+        super().chose(choices, slots)
