@@ -121,7 +121,7 @@ def pong(run=None):
         figure, axes = new_figure([["curve"]], (7, 3.4))
         episodes, scores = (pd.read_csv(Path(run, name)) for name in ("episodes.csv", "evaluations.csv"))
         axes["curve"].plot(episodes.steps / 1e6, episodes["return"].rolling(50).mean(), label="training, 50 games")
-        axes["curve"].plot(scores.steps / 1e6, scores.score, "o", label="greedy play, 8 games")
+        axes["curve"].plot(scores.steps / 1e6, scores.score, "o", label="greedy play")
         axes["curve"].set(xlabel="million steps", ylabel="score", ylim=(-21, 21), title="pqn on ALE/Pong-v5")
         axes["curve"].legend(loc="lower right")
         figure.savefig(Path(__file__).parents[1] / "docs/pictures/pong-curve.png")

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 RESULTS = Path(__file__).with_name("results.json")
+ZOO = str(Path(sys.executable).with_name("agentzoo"))
 
 
 def timed(command, cores=None, limit=None):
@@ -26,6 +28,14 @@ def timed(command, cores=None, limit=None):
     if done.returncode:
         raise SystemExit(f"{command} failed:\n{done.stderr}")
     return {**json.loads(done.stdout or "{}"), "wall": time.perf_counter() - started}
+
+
+def seconds_and_megabytes(command):
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 def batched_steps_per_second(env, games=1024, steps=2000, **arguments):

@@ -1,15 +1,10 @@
 """Start-up time as a share of importing Keras, the main job's memory, and snake's raw speed."""
 
-import os
 import statistics
-import subprocess
 import sys
-import time
-from pathlib import Path
 
-from measuring import batched_steps_per_second
+from measuring import ZOO, batched_steps_per_second, seconds_and_megabytes
 
-ZOO = str(Path(sys.executable).with_name("agentzoo"))
 MAIN_JOB = [ZOO, "act", "--env", "snake-v0", "--agent", "dqn"]
 COMMANDS = {
     "import keras": [sys.executable, "-c", "import keras"],
@@ -19,14 +14,6 @@ COMMANDS = {
     "1,000 snake games": [*MAIN_JOB, "--episodes", "1000"],
 }
 ROUNDS = 5
-
-
-def seconds_and_megabytes(command):
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 if __name__ == "__main__":

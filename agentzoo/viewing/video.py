@@ -38,7 +38,9 @@ def filming(path: Path, fps: float) -> Iterator[Callable[[Any], None]]:
             with _encoding(frames, min(fps, FASTEST_GIF), LOSSLESS) as add:
                 yield add
             _ffmpeg("-i", frames, "-vf", "palettegen", palette)
-            _ffmpeg("-i", frames, "-i", palette, "-lavfi", "paletteuse=dither=none", f"file:{scratch}")
+            _ffmpeg(
+                "-i", frames, "-i", palette, "-lavfi", "paletteuse=dither=none:diff_mode=rectangle", f"file:{scratch}"
+            )
 
 
 @contextlib.contextmanager
@@ -49,14 +51,16 @@ def _encoding(path: Path, fps: float, options: dict[str, Any]) -> Iterator[Calla
 
     def add(frame: Any) -> None:
         nonlocal size, writer
-        picture = Image.fromarray(as_picture(frame)).convert("RGB")
+        pixels = as_picture(frame)
         if writer is None:
-            factor = -(-LEAST_SIDE // max(picture.size))
-            size = factor * picture.width, factor * picture.height
+            factor = -(-LEAST_SIDE // max(pixels.shape[:2]))
+            size = factor * pixels.shape[1], factor * pixels.shape[0]
             quiet: dict[str, Any] = {"macro_block_size": 1, "ffmpeg_log_level": "error"}
             writer = imageio_ffmpeg.write_frames(f"file:{path}", size, fps=fps, **quiet, **options)
             writer.send(None)
-        writer.send(picture.resize(size, Image.Resampling.NEAREST).tobytes())
+        if pixels.shape != (size[1], size[0], 3):
+            pixels = np.asarray(Image.fromarray(pixels).convert("RGB").resize(size, Image.Resampling.NEAREST))
+        writer.send(pixels)
 
     try:
         yield add

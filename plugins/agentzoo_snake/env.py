@@ -119,7 +119,7 @@ class Snake(Games):
 
 
 def _enlarge(picture: np.ndarray, factor: int) -> np.ndarray:
-    return picture.repeat(factor, axis=-3).repeat(factor, axis=-2)
+    return picture.repeat(factor, axis=-2).repeat(factor, axis=-3)  # whole rows copy fastest, so they go last
 
 
 class SnakeEnv(SingleGame):
