@@ -140,6 +140,14 @@ def test_bfloat16_is_chosen_only_where_the_cpu_has_it_and_it_is_faster(has_units
     assert traced.trace(small_convolutions(), "cpu", "auto", 2).bfloat16 == chosen
 
 
+@pytest.mark.parametrize("has_units", [True, False])
+def test_a_resumed_run_keeps_its_precision_unless_this_cpu_would_emulate_it(has_units, monkeypatch):
+    monkeypatch.setitem(traced.__cpu_features__, "AVX512BF16", has_units)
+    assert traced.resumed_precision("auto", "bfloat16") == ("bfloat16" if has_units else "auto")
+    assert traced.resumed_precision("auto", "float32") == "float32"
+    assert traced.resumed_precision("bfloat16", "bfloat16") == "bfloat16"
+
+
 def test_a_missing_gpu_is_named_and_a_resume_may_change_the_device(zoo):
     from agentzoo.learning import backend
 

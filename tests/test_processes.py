@@ -1,5 +1,6 @@
 """Worker processes, and async-q's actors."""
 
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ from test_training import REPLAY, SMALL, rows_of, weights_of
 
 import agentzoo
 from agentzoo.models import load_network
+from agentzoo.registry.agents import agent_entries
+from agentzoo.registry.plugins import AGENTS, Entry
+from agentzoo.running.checkpoints import read_checkpoint
 
 
 @pytest.mark.slow
@@ -64,3 +68,33 @@ def test_final_epsilons_are_drawn_as_in_the_paper():
     assert [drawn.count(epsilon) / len(drawn) for epsilon in (0.1, 0.01, 0.5)] == pytest.approx(
         [0.4, 0.3, 0.3], abs=0.03
     )
+
+
+class Idle(agentzoo.Agent):
+    """Learns by the default loop."""
+
+    def act(self, observation, mask=None):
+        return 0
+
+    def replay(self, batch_size=None):
+        return None
+
+
+@pytest.mark.parametrize(
+    "agent, settings, stopped_at",
+    [
+        ("dqn", {"num_envs": 1, "eval_every": 0}, 40),
+        ("dqn", {"num_envs": 1, "eval_every": 30, "eval_episodes": 5000}, 30),
+        ("dqn", {"num_envs": 1, "steps": 20, "eval_every": 30, "eval_episodes": 5000}, 20),
+        ("idle", {"eval_every": 0}, 40),
+    ],
+    ids=["learning", "evaluating", "the last evaluation", "the default loop"],
+)
+def test_an_environment_that_raises_in_this_process_leaves_a_checkpoint(agent, settings, stopped_at, zoo, monkeypatch):
+    monkeypatch.setitem(agent_entries(), "idle", Entry("tests", EntryPoint("idle", f"{__name__}:Idle", AGENTS)))
+    Path("fuse").write_text("raise")
+    with pytest.raises(RuntimeError, match="the simulator broke"):
+        agentzoo.train("test/Fragile-v0", agent, out="run", **settings)
+    assert read_checkpoint(Path("run/checkpoint.npz"))["tally"]["steps"] == stopped_at
+    Path("fuse").unlink()
+    assert zoo("train --resume run --steps 50 --json")["steps"] == 50

@@ -151,16 +151,21 @@ class QAgent(QPlayer):
             while not self._round_is_due() and run.steps < (run.plan.budget.steps or math.inf):
                 collect()
 
-        self._meanwhile = collect_a_round if settings.overlap else None
+        def in_turn() -> None:
+            collect()
+            self._update_if_due()
+
+        def overlapped() -> None:
+            if not self._round_is_due():
+                collect()
+            if self._round_is_due():
+                self._next_round()
+
+        advance, self._meanwhile = (overlapped, collect_a_round) if settings.overlap else (in_turn, None)
         try:
             while run.keep_going():
                 self.progress = run.progress
-                if not (settings.overlap and self._round_is_due()):
-                    collect()
-                if settings.overlap:
-                    self._round_if_due()
-                else:
-                    self._update_if_due()
+                advance()
                 run.log(**self._figures)
         finally:
             self._meanwhile = None
@@ -201,15 +206,13 @@ class QAgent(QPlayer):
     def _update_if_due(self) -> float | None:
         loss = None
         while self._round_is_due():
-            loss = self._round_if_due()
+            loss = self._next_round()
         return loss
 
     def _round_is_due(self) -> bool:
         return bool(self._rounds < self.steps // self.settings.train_every)
 
-    def _round_if_due(self) -> float | None:
-        if not self._round_is_due():
-            return None
+    def _next_round(self) -> float | None:
         self._rounds += 1
         return self._round() if len(self.memory) and not self._warming_up() else None
 
@@ -234,10 +237,11 @@ class QAgent(QPlayer):
         network = self.network
         if self._learner is None:
             from agentzoo.learning.learner import Learner, Rule
+            from agentzoo.learning.traced import resumed_precision
 
             settings = self.settings
             rule = Rule(getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy)
-            rule.device, rule.precision = settings.device, self._precision or settings.precision
+            rule.device, rule.precision = settings.device, resumed_precision(settings.precision, self._precision)
             self._learner = Learner(network, rule, settings.batch_size)
         return self._learner
 

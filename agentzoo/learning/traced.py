@@ -68,10 +68,19 @@ class Traced:
         return min(times)
 
 
+def _has_bfloat16() -> bool:
+    return bool(__cpu_features__.get("AVX512BF16"))
+
+
+def resumed_precision(asked: str, used: str | None) -> str:
+    """A run keeps what `auto` came to, unless this CPU would have to emulate it."""
+    return asked if used is None or used == "bfloat16" and not _has_bfloat16() else used
+
+
 def trace(network: Network, device: str, precision: str, batch_size: int) -> Traced:
     """With `precision` auto: bfloat16 for convolutions, if the CPU has it and a trial finds it faster."""
     traced = Traced(network, device, precision == "bfloat16")
-    if precision == "auto" and not traced.fused and traced.trained and __cpu_features__.get("AVX512BF16"):
+    if precision == "auto" and not traced.fused and traced.trained and _has_bfloat16():
         coarse = Traced(network, device, bfloat16=True)
         if coarse.seconds_to_learn(batch_size) * WORTH_ROUNDING < traced.seconds_to_learn(batch_size):
             return coarse

@@ -1,5 +1,6 @@
 """What a report reads: runs' folders and statistics files, of any length, also while they are being written."""
 
+import functools
 import io
 import itertools
 from collections.abc import Iterator
@@ -7,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from agentzoo import statistics
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.running.checkpoints import read_checkpoint
+from agentzoo.running.checkpoints import read_checkpoint, read_part
 from agentzoo.running.folder import RunFolder
 from agentzoo.running.plan import Plan
+from agentzoo.running.run import Tally
 
 CHUNK_ROWS, POINTS_PER_CHUNK, POINTS = 500_000, 2000, 200
 #: A histogram of actions is drawn from every n-th row of a file, with n as small as this many allow.
@@ -68,11 +69,9 @@ def find_sources(paths: list[Path]) -> Iterator[Path]:
 def read_run(path: Path) -> TrainingRun:
     folder = RunFolder(path)
     outline = read_checkpoint(folder.checkpoint, with_arrays=False)
-    try:
-        plan, origin = msgspec.convert(outline["plan"], Plan), msgspec.convert(outline["origin"], Origin)
-        reached = {name: msgspec.convert(outline["tally"][name], float) for name in ("steps", "seconds")}
-    except (KeyError, msgspec.ValidationError) as error:
-        raise ZooError(f"{folder.checkpoint} does not describe a run: {error}") from error
+    part = functools.partial(read_part, folder.checkpoint, outline)
+    plan, origin, tally = part("plan", Plan), part("origin", Origin), part("tally", Tally)
+    reached = {"steps": float(tally.steps), "seconds": tally.seconds}
     episodes = _read_log(path / "episodes.csv", FIGURES)
     evaluations = _read_log(path / "evaluations.csv", ("steps", "seconds", "score"))
     return TrainingRun(path, plan, origin, episodes, evaluations, folder.read_best(), reached)

@@ -3,8 +3,9 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from agentzoo.errors import ZooError, describe
@@ -12,6 +13,7 @@ from agentzoo.files import atomic
 
 FORMAT_VERSION = 1
 _ARRAY = "__array__"
+Part = TypeVar("Part")
 
 
 def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
@@ -45,3 +47,11 @@ def read_checkpoint(path: Path, with_arrays: bool = True) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise ZooError(f"{path} has format version {version}, and this agentzoo reads {FORMAT_VERSION}: upgrade it.")
     return state
+
+
+def read_part(path: Path, state: dict[str, Any], name: str, kind: type[Part]) -> Part:
+    """An entry of what `read_checkpoint(path)` gave, checked against its type."""
+    try:
+        return msgspec.convert(state[name], kind)
+    except (KeyError, msgspec.ValidationError) as error:
+        raise ZooError(f"{path} does not describe a run: {error}") from error

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import gymnasium
 import msgspec
 import numpy as np
 
@@ -57,6 +59,7 @@ class Run:
         self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state["logs"] if state else {})
         self._on_progress, self._player = on_progress, Player(environment.for_role("evaluation"))
         self._collector: Collector | None = None
+        self._failed = False
         self._collector_state = state["collector"] if state else None
         self._saves_weights = type(agent).save is not Agent.save
         self._best, self._last = (folder.path / f"{name}{agent.weights_suffix}" for name in ("best", "last"))
@@ -101,7 +104,7 @@ class Run:
 
     @property
     def environments_failed(self) -> bool:
-        return self._collector is not None and self._collector.failed
+        return self._failed or self._collector is not None and self._collector.failed
 
     def count(self, steps: int, episodes: list[Episode] | None = None, unlogged: int = 0) -> None:
         """For a loop that steps environments of its own: its steps and finished episodes, some only as a number."""
@@ -154,7 +157,9 @@ class Run:
             if not any(step[-2:]) and not self.keep_going(can_evaluate=False):
                 raise StopIteration
 
-        with contextlib.closing(self.environment.make()) as env, contextlib.suppress(StopIteration):
+        with contextlib.closing(self.environment.make()) as made, contextlib.suppress(StopIteration):
+            env: Any = gymnasium.Wrapper(made)
+            env.reset, env.step = (functools.partial(self._noting_failure, call) for call in (made.reset, made.step))
             while self.keep_going():
                 seed = first_seed + self.tally.episodes
                 self.count(0, [play_one(env, agent, seed, self.environment.step_cap, 0, after_step)])
@@ -221,7 +226,15 @@ class Run:
     def _score(self, episodes: int) -> float:
         first = self.plan.first_seed("evaluation") + self.tally.evaluation_episodes
         self.tally.evaluation_episodes += episodes
-        return float(self._player.evaluate(self.agent, range(first, first + episodes)).mean())
+        return float(self._noting_failure(self._player.evaluate, self.agent, range(first, first + episodes)).mean())
+
+    def _noting_failure(self, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """For calls that leave the agent whole if they raise, so that it can still be checkpointed."""
+        try:
+            return call(*arguments, **keywords)
+        except Exception:
+            self._failed = True
+            raise
 
     def _save_model(self, path: Any) -> None:
         if self._saves_weights:

@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from agentzoo import settings as settings_module
 from agentzoo.children import ChildError
-from agentzoo.errors import NonFiniteError, UsageError, ZooError
+from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.files import PathLike, claim_data_path
 from agentzoo.registry import environments
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.presets import find_preset
-from agentzoo.running.checkpoints import read_checkpoint
+from agentzoo.running.checkpoints import read_checkpoint, read_part
 from agentzoo.running.config import read_config, write_config
 from agentzoo.running.folder import RunFolder
 from agentzoo.running.loading import Setup, as_flags, build_agent, prepare, train_command
@@ -146,10 +146,7 @@ def _resume(
         raise UsageError(f"{folder.path} holds no run to resume: there is no {folder.checkpoint.name} in it.")
     with folder.locked():
         state = read_checkpoint(folder.checkpoint)
-        try:
-            plan = msgspec.convert(state["plan"], Plan)
-        except (KeyError, msgspec.ValidationError) as error:
-            raise ZooError(f"{folder.checkpoint} does not describe a run: {error}") from error
+        plan = read_part(folder.checkpoint, state, "plan", Plan)
         if env is None and environments.runs_code(plan.env):
             raise UsageError(f"That run's environment is code, which a file may not import: add --env {plan.env}")
         spec = environments.resolve(plan.env if env is None else str(env))
@@ -186,6 +183,7 @@ def _drive(run: Run) -> Result:
     with _stopping_on_signals(run), threadpool_limits(1, "blas"):
         try:
             run.agent.learn(run)
+            result = run.finish()
         except NonFiniteError as error:
             run.save_last()
             raise NonFiniteError(
@@ -196,7 +194,6 @@ def _drive(run: Run) -> Result:
                 run.checkpoint()
                 _say_how_to_resume(run)
             raise
-        result = run.finish()
     if run.interrupted:
         _say_how_to_resume(run)
         raise KeyboardInterrupt if run.interrupted == signal.SIGINT else SystemExit(128 + run.interrupted)

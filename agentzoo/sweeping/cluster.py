@@ -63,7 +63,7 @@ def connected(address: str | None) -> Iterator[Any]:
 
 
 def run_trials(
-    ray: Any, sweep: Sweep, out: Path, trials: list[tuple[int, int]], threads: int, on_change: Callable[[], None]
+    ray: Any, sweep: Sweep, out: Path, trials: list[tuple[int, int]], threads: int, on_end: Callable[[Any], None]
 ) -> None:
     """Tune's own files are thrown away: the runs' folders hold all that a resume needs, with no pickle."""
     tune, here = ray.tune, Path.cwd()
@@ -84,7 +84,7 @@ def run_trials(
         if outcome.status == "running":
             outcome.status, outcome.error = status, error
             write_outcome(folder, outcome)
-        on_change()
+        on_end(tuple(trial.config["trial"]))
 
     class Watch(tune.Callback):  # type: ignore[name-defined]
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:

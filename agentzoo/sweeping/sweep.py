@@ -85,22 +85,23 @@ def sweep(
         if out is not None and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
             raise UsageError(f"{out} is not empty. Choose another --out, or carry a sweep on with --resume {out}.")
 
-    def waiting() -> list[tuple[int, int]]:
-        return [
-            one for one in plan.trials if trials.read_outcome(trials.trial_folder(folder, *one)).status == "running"
-        ]
+    total = len(plan.trials)
 
-    def tell() -> None:
+    def tell(over: tuple[int, int] | None = None) -> None:
+        waiting.discard(over)
         if on_progress:
-            on_progress(len(plan.trials) - len(waiting()), len(plan.trials))
+            on_progress(total - len(waiting), total)
 
     with cluster.connected(address) as ray:
         folder = claim_data_path("sweeps", f"{plan.env}-{plan.agent}", None) if out is None else Path(out)
         folder.mkdir(parents=True, exist_ok=True)
         with RunFolder(folder).locked():
             write_json(folder / "sweep.json", plan)
+            outcomes = {one: trials.read_outcome(trials.trial_folder(folder, *one)) for one in plan.trials}
+            todo = [one for one, outcome in outcomes.items() if outcome.status == "running"]
+            waiting = set(todo)
             tell()
-            if todo := waiting():
+            if todo:
                 try:
                     cluster.run_trials(ray, plan, folder.resolve(), todo, threads, tell)
                 except KeyboardInterrupt:

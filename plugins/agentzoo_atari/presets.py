@@ -59,7 +59,7 @@ SETTINGS = {
 }
 # Stay, up and down: Pong's other three actions do the same as these.
 PONG = {"actions": (0, 2, 3), "dueling": True, "q_lambda": 0.85, "epsilon_fraction": 0.03, "epsilon_final": 0.003}
-PONG |= {"steps": 4_000_000, "eval_every": 400_000, "eval_episodes": 8}
+PONG |= {"steps": 4_000_000, "eval_every": 800_000, "eval_episodes": 30}  # fewer games pick a lucky model
 
 PRESETS = [
     *(Preset(agent, "ale_py.env:AtariEnv", settings, adapt=preprocessed) for agent, settings in SETTINGS.items()),
