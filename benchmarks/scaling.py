@@ -60,6 +60,7 @@ GROWING = [
 ]
 CALLER = """import json, time, numpy, agentzoo
 agent, state = agentzoo.DQNAgent(4, 2), numpy.zeros(4)
+agent.epsilon = 0
 started = time.perf_counter()
 {}
 print(json.dumps({{"seconds": time.perf_counter() - started}}))"""
@@ -97,5 +98,5 @@ if __name__ == "__main__":
         )
         for text, way, sizes in jobs:
             if any(pattern in text for pattern in sys.argv[1:] or [""]):
-                cells = [f"`{text.format(n='N')}`", f"{sizes[0] or 0:,}", *(way(text.format(n=n)) for n in sizes)]
+                cells = [f"`{text.format(n='N')}`", str(sizes[0] or ""), *(way(text.format(n=n)) for n in sizes)]
                 print(f"| {' | '.join(cells)} |", flush=True)
