@@ -3,8 +3,7 @@
     zoo.py [PATTERN...]
 
 Only the pairs whose agent or environment contains a PATTERN are played again. Training times are not measured here:
-they are what each command printed, and stand in results.json as `trained/FILE`, or as `estimated/FILE` if scaled up
-from the start of a run.
+they are what each command printed, and stand in results.json as `trained/FILE`.
 """
 
 import json
@@ -41,8 +40,12 @@ INTRODUCTION = """# The zoo
 
 `agentzoo act --env ENVIRONMENT --agent AGENT` plays each row. A score is the mean return from seed 1,000,000 on, with
 its 95% margin; the baseline played the same episodes. Training is the time that the command took on one core or less of
-the machine in [Performance](performance.md); "about" is scaled up from the first part of a run.
+the machine in [Performance](performance.md), or on two for Pong.
 `agentzoo weights check` plays every row on other seeds and compares.
+
+On that machine a command gives the very weights that ship, except for the classic tasks other than Taxi, where it gives
+others that score the same within sampling error, and gym/Snake-v0, where its model scores 1,051. The three long trainings
+(Pong, gomoku and snake's `dqn`) have each been run once, so their repeatability is unmeasured.
 
 `snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
 `trading-v0` has one test period, and `car-live-v0` was played against the simulated car.
@@ -66,14 +69,10 @@ def measure(preset, baselines_played):
 
 def row(preset, score, results):
     baseline, rival = results[f"baseline/{preset.env}"]
-    timed = results.get(f"trained/{preset.weights.name}")
-    seconds, margin = (
-        timed or results[f"estimated/{preset.weights.name}"],
-        results[f"margin/{preset.agent} {preset.env}"],
-    )
+    seconds, margin = results[f"trained/{preset.weights.name}"], results[f"margin/{preset.agent} {preset.env}"]
     cells = [preset.env, f"`{preset.agent}`", f"{figure(score['mean'])} ± {float(f'{margin:.2g}'):g}"]
     cells += [f"{score['episodes']:,}", f"`{baseline}` {figure(rival)}"]
-    cells += [("" if timed else "about ") + (f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min")]
+    cells += [f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"]
     cells += [f"`{agent_class(preset.agent).read_origin(preset.weights, {}).command}`"]
     return f"| {' | '.join(cells)} |\n"
 
