@@ -44,8 +44,8 @@ the machine in [Performance](performance.md), or on two for Pong.
 `agentzoo weights check` plays every row on other seeds and compares.
 
 On that machine a command gives the very weights that ship, except for the classic tasks other than Taxi, where it gives
-others that score the same within sampling error, and gym/Snake-v0, where its model scores 1,051. The three long trainings
-(Pong, gomoku and snake's `dqn`) have each been run once, so their repeatability is unmeasured.
+others that score the same within sampling error, and gym/Snake-v0, where its model scores 1,051. The three long
+trainings (Pong, gomoku and snake's `dqn`) have each been run once, so their repeatability is unmeasured.
 
 `snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
 `trading-v0` has one test period, and `car-live-v0` was played against the simulated car.
