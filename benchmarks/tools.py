@@ -15,7 +15,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from measuring import timed
+from measuring import seconds_and_megabytes, timed
 
 AGENTZOO = [sys.executable, "-m", "agentzoo"]
 TRIAL = ["--env", "snake-v0", "--agent", "dqn", "--steps", "2000000"]
@@ -80,13 +80,9 @@ def report(folder):
         ]
         pd.DataFrame(dict(enumerate(columns))).to_csv(stats, mode="a", header=False, index=False)
     for flag in ("--no-video", "--video"):
-        started = time.perf_counter()
-        process = subprocess.Popen([*AGENTZOO, "report", stats, flag, "--out", page := folder / f"page{flag}.html"])
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, size = time.perf_counter() - started, page.stat().st_size
-        print(
-            f"{flag}: status {status}, {seconds:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB, a page of {size / 1e6:.2f} MB"
-        )
+        page = folder / f"page{flag}.html"
+        seconds, megabytes = seconds_and_megabytes([*AGENTZOO, "report", stats, flag, "--out", page])
+        print(f"{flag}: {seconds:.1f} s, {megabytes:.0f} MB, a page of {page.stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":
