@@ -71,17 +71,35 @@ def test_a_target_outside_the_language_is_refused(target):
         "Output,x\n2,1\n4,-3\n",
         "\ufeffMy task\r\n\r\nx;y\r\n1,0;2\r\n;\r\n−3;4\r\n",
         '"1"\t2\n-3\t4',
+        ",x,y\n0,1,2\n1,-3,4\n",
+        ",Unnamed: 0,x,y\n7,0,1,2\n3,1,-3,4\n",
+        ",0,1\n0,1,2\n1,-3,4\n",
+        ",x,y\nfirst,1,2\nsecond,-3,4\n",
+        "index,x,y\n0,1,2\n1,-3,4\n",
+        '"x" "y"\n"1" 1 2\n"2" -3 4\n',
+        "# x y\n1.000000e+00 2.000000e+00\n-3.000000e+00 4.000000e+00\n",
+        "y,x\r2,1\r4,-3\r",
     ],
 )
-def test_examples_read_the_same_however_they_are_saved(text):
-    Path("examples.csv").write_text(text, encoding="utf-8")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_examples_read_the_same_however_they_are_saved(text, encoding):
+    Path("examples.csv").write_text(text.removeprefix("\ufeff" * (encoding != "utf-8")), encoding=encoding)
     task = make_task(examples="examples.csv")
     assert (task.variables, task.inputs.tolist(), task.outputs.tolist()) == (("x",), [[1], [-3]], [2, 4])
 
 
 @pytest.mark.parametrize(
     "text, cause",
-    [("1,2\n1,3\n", "impossible"), ("1,2\n2,2.5\n", "line 2"), ("1,2\n", "2 to"), ("a,b,c\n1,2,\n", "3 column names")],
+    [
+        ("1,2\n1,3\n", "impossible"),
+        ("1,2\n2,2.5\n", "line 2"),
+        ("1,2\n", "2 to"),
+        ("a,b,c\n1,2,\n", "3 column names"),
+        ("1,,2\n,3,4\n", "line 1"),
+        ("x,,y\n1,2,3\n2,3,4\n", "column 2"),
+        ("x;y\n1;1.000\n2;4\n", "thousands"),
+        ("1,2x\n2,3\n3,4\n", "line 1"),
+    ],
 )
 def test_bad_examples_are_refused_with_the_cause(text, cause):
     Path("examples.csv").write_text(text)

@@ -1,7 +1,5 @@
 """A task: the tokens to write with, and the inputs and outputs that a program must match."""
 
-import csv
-import keyword
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,11 +9,10 @@ import numpy as np
 
 from agentzoo import UsageError
 from agentzoo_codegen import language
+from agentzoo_codegen.examples import MAX_VARIABLES, is_name, read_examples
 from agentzoo_codegen.language import PRINT, SPACE, SPELLINGS, VARIABLE
 
-MAX_TOKENS, USUAL_TOKENS, MAX_VARIABLES = 40, 9, 8
-MAX_BYTES, MAX_EXAMPLES, MAX_DIGITS = 1 << 22, 10_000, 15
-OUTPUT_NAMES = ("out", "output", "result", "target", "expected")
+MAX_TOKENS, USUAL_TOKENS = 40, 9
 # A target is tried on these, so that no look-alike passes. The first twelve measure closeness.
 PROBES = [
     3,
@@ -72,7 +69,7 @@ def make_task(target: str | None = None, examples: str | None = None, max_tokens
     if target is not None and examples is not None:
         raise UsageError("Give either target or examples, not both.")
     if examples is not None:
-        (variables, inputs, outputs), length = _read_examples(Path(examples)), 0
+        (variables, inputs, outputs), length = read_examples(Path(examples)), 0
     else:
         variables, codes = _parse("x+1" if target is None else str(target))
         (inputs, outputs), length = _sample(codes, len(variables)), len(codes)
@@ -84,13 +81,9 @@ def make_task(target: str | None = None, examples: str | None = None, max_tokens
     return Task(variables, inputs, outputs, vocabulary, 0, max_tokens or max(length, USUAL_TOKENS))
 
 
-def _is_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", text)) and not keyword.iskeyword(text) and text != "print"
-
-
 def _parse(target: str) -> tuple[tuple[str, ...], np.ndarray]:
     words = re.findall(r"//|\*\*|[A-Za-z_]\w*|(?<=\d)\s+(?=\d)|\S", target[: 100 * MAX_TOKENS])
-    variables = tuple(sorted(set(filter(_is_name, words)))) or ("x",)
+    variables = tuple(sorted(set(filter(is_name, words)))) or ("x",)
     if len(words) > MAX_TOKENS or len(variables) > MAX_VARIABLES:
         raise UsageError(f"A target has at most {MAX_TOKENS} tokens and {MAX_VARIABLES} variables.")
     known = (*SPELLINGS, *variables)
@@ -113,48 +106,3 @@ def _sample(codes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     if defined.sum() < language.SAMPLED:
         raise UsageError("The target divides by zero, or grows past 10¹⁸, on nearly every input.")
     return inputs[defined], outputs[defined]
-
-
-def _read_examples(path: Path) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
-    """A header, which may be left out, names the variables. The output is last, unless a column is called so."""
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"There is no examples file {path}, or it is over the limit of {MAX_BYTES:,} bytes.")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-        separator = max(";\t|,", key=lambda mark: sum(mark in line for line in lines if re.search(r"\d", line)))
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UsageError(f"{path} is not a UTF-8 CSV file: {error}.") from error
-    header: list[str] = []
-    examples: dict[tuple[int, ...], int] = {}
-    for line, row in enumerate(rows, 1):
-        cells = [cell.replace("−", "-") for cell in row if cell]
-        numbers = [re.fullmatch(rf"([-+]?\d{{1,{MAX_DIGITS}}})([.,]00?)?", cell) for cell in cells]
-        if not cells or not examples and not any(re.fullmatch(r"[-+\d.,]+", cell) for cell in cells):
-            header = cells or header
-            continue
-        values = [int(number[1]) for number in numbers if number]
-        if len(values) != len(cells) or len(values) < 2 or len(values) != len(next(iter(examples), values[1:])) + 1:
-            raise UsageError(
-                f"{path}, line {line}: expected inputs and then an output, as many as in the other rows, each a whole "
-                f"number of up to {MAX_DIGITS} digits; found {', '.join(map(repr, row))[:200]}."
-            )
-        if len(header) > len(values):
-            raise UsageError(f"{path}, line {line}: it has {len(values)} numbers under {len(header)} column names.")
-        values.append(values.pop(_output_column(header) if len(header) == len(values) else -1))
-        if examples.setdefault(tuple(values[:-1]), values[-1]) != values[-1]:
-            raise UsageError(
-                f"{path}, line {line}: the task is impossible, as an earlier row gives these inputs another output."
-            )
-    inputs, outputs = np.array(list(examples)), np.array(list(examples.values()))
-    if not 2 <= len(examples) <= MAX_EXAMPLES or inputs.shape[1] > MAX_VARIABLES:
-        raise UsageError(f"{path} needs 2 to {MAX_EXAMPLES:,} examples, with up to {MAX_VARIABLES} inputs each.")
-    names = tuple(name for place, name in enumerate(header) if place != _output_column(header))
-    width = inputs.shape[1]
-    if len(set(filter(_is_name, names))) != width or len(names) != width:
-        names = ("x",) if width == 1 else tuple(f"x{number}" for number in range(1, width + 1))
-    return names, inputs, outputs
-
-
-def _output_column(header: list[str]) -> int:
-    return max((place for place, name in enumerate(header) if name.lower() in OUTPUT_NAMES), default=len(header) - 1)

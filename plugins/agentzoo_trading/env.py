@@ -44,7 +44,7 @@ class Trading(Games):
     - `split`: `train` (the first 60%, in random spans of up to 300 bars), `validation` (the next 20%),
       `test` (the last 20%) or `all`. Unless it is given, `agentzoo train` learns on the first and
       chooses its best model on the second, and `agentzoo act` runs the third.
-    - `dayfirst`, `decimal`: needed only for a file whose dates or numbers can be read in two ways.
+    - `dayfirst`, `yearfirst`, `decimal`: needed only for a file whose dates or numbers can be read in two ways.
     """
 
     metadata = {
@@ -69,11 +69,13 @@ class Trading(Games):
         cash: float = 10_000.0,
         dayfirst: bool | None = None,
         decimal: str | None = None,
+        yearfirst: bool | None = None,
     ):
         super().__init__(count)
         require_choice("split", split, tuple(SPLITS))
         require_choice("mode", mode, ("long", "long-short"))
         require_choice("dayfirst", dayfirst, (None, True, False))
+        require_choice("yearfirst", yearfirst, (None, True, False))
         require_choice("decimal", decimal, (None, ".", ","))
         require_number("window", window, 1, 10_000, whole=True)
         require_number("fee", fee, 0, 0.5)
@@ -87,7 +89,8 @@ class Trading(Games):
             closes = np.ones(count * (window + SPAN))  # a stretch for each game
             self.series = series.Series(None, closes, closes)
         else:
-            self.series = series.sample() if data is None else series.from_file(Path(str(data)), dayfirst, decimal)
+            spelling = dayfirst, decimal, yearfirst
+            self.series = series.sample() if data is None else series.from_file(Path(str(data)), *spelling)
             self._period = self._find_period()
         self.changes = _log_returns(self.series.closes)
         self.observation_space = spaces.Box(-LARGEST_CHANGE, LARGEST_CHANGE, (window + 1,), np.float32)

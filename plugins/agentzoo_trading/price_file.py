@@ -11,7 +11,10 @@ import numpy as np
 import pandas as pd
 
 from agentzoo import UsageError
-from agentzoo_trading.cells import read_numbers, read_times
+from agentzoo.text import read_text
+from agentzoo_trading.calendars import DateOrder, is_in_order
+from agentzoo_trading.cells import read_numbers
+from agentzoo_trading.times import CLOCK, read_times
 
 MAX_BYTES, MAX_TITLE_ROWS, MAX_COLUMNS, ROWS_NAMED = 1 << 30, 50, 1000, 5
 #: What each column may be called, best first, in lower case with nothing but letters.
@@ -35,7 +38,10 @@ NAMES = {
     "clock": [r"time|uhrzeit|czas"],
     "ticker": [r"ticker|symbol|name|code|stock|instrument|pair|isin"],
 }
-BINANCE = ["timestamp", "open", "high", "low", "close", *["other"] * 7]
+#: The usual order of a bar's prices.
+BAR = ["open", "high", "low", "close"]
+#: A few rows, or this share, may hold notes such as dividends. More than that is a spelling that was not understood.
+STRAY_ROWS, STRAY_SHARE = 2, 0.03
 
 log = logging.getLogger("agentzoo")
 
@@ -45,16 +51,19 @@ class Table(NamedTuple):
     separator: str
     #: The file's line number for each row.
     lines: np.ndarray
+    #: Whether the columns were only assumed to be in the usual order.
+    is_assumed: bool = False
 
 
 def read_price_file(
-    path: Path, dayfirst: bool | None, decimal: str | None
+    path: Path, dayfirst: bool | None, decimal: str | None, yearfirst: bool | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Times, opens and closes, oldest first. A bar with no open has its close there."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UsageError(f"Cannot use {path}: it is over the limit of {MAX_BYTES:,} bytes.")
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"it is over the limit of {MAX_BYTES:,} bytes")
-        return _read_bars(path, _read_table(path.read_text(encoding="utf-8-sig", errors="replace")), dayfirst, decimal)
+        return _read_bars(path, _read_table(text), DateOrder(dayfirst, yearfirst), decimal)
     except (UsageError, pd.errors.ParserError, csv.Error) as error:
         raise UsageError(f"Cannot use {path}: {str(error).strip()}.") from error
 
@@ -82,25 +91,64 @@ def _find_columns(header: list[str]) -> dict[str, int] | None:
 
 def _read_table(text: str) -> Table:
     *opening, _ = (text[: 1 << 20] + "\n").split("\n", MAX_TITLE_ROWS + 1)
-    offset = 0
+    offset, unheaded = 0, None
     for number, line in enumerate(opening, 1):
-        separator = max(",;\t|", key=line.count)
-        header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        if number == 1 and len(header) == len(BINANCE) and re.fullmatch(r"\d{13}|\d{16}", header[0]):
-            return _read_rows(text, separator, BINANCE, 1)
+        separator = max(
+            "\t;|,", key=lambda mark: (mark != "," and _starts_with_date(line.split(mark)), line.count(mark))
+        )
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if not unheaded and _starts_with_date(cells):
+            unheaded = offset, separator, cells, number
         offset += len(line) + 1
         # A title such as "Date range: 2020, closing prices" has figures in it, or long phrases.
-        if len(header) <= MAX_COLUMNS and not re.search(r"\d{4}|:\s", line) and _find_columns(header):
-            return _read_rows(text[offset:], separator, header, number + 1)
-    raise UsageError(
-        f"none of its first {MAX_TITLE_ROWS} lines is a header with a date and a close column "
-        "(it must be a CSV file in UTF-8)"
-    )
+        if len(cells) <= MAX_COLUMNS and not re.search(r"\d{4}|:\s", line) and (places := _find_columns(cells)):
+            return _read_rows(text[offset:], separator, places, len(cells), number + 1)
+    # A line above with as many cells as the rows is a header that was not understood.
+    if unheaded and not any(line.count(unheaded[1]) >= len(unheaded[2]) - 1 for line in opening[: unheaded[3] - 1]):
+        return _read_unheaded(text[unheaded[0] :], *unheaded[1:])
+    raise UsageError(f"none of its first {MAX_TITLE_ROWS} lines is a header with a date and a close column")
 
 
-def _read_rows(text: str, separator: str, header: list[str], first_line: int) -> Table:
-    places = (_find_columns(header) or {}) | {"beyond": len(header)}
-    heading = separator.join(map(str, range(len(header) + 1)))
+def _starts_with_date(cells: list[str]) -> bool:
+    date = r'[" ]*(\d{6}|\d+[./ -]\w+[./ -]\d\d|[A-Za-z]{3,9} \d\d?,? \d\d)'
+    return len(cells) > 1 and bool(re.match(date, cells[0]))
+
+
+def _read_unheaded(text: str, separator: str, cells: list[str], first_line: int) -> Table:
+    """A date, perhaps a time of day, and then a close or a bar."""
+    roles = ["date", "clock"] if re.fullmatch(CLOCK, cells[1].strip()) else ["date"]
+    numbers = len(list(filter(None, cells))) - len(roles)
+    is_metatrader = re.match(r"\d{4}\.\d\d\.\d\d", cells[0]) and numbers >= len(BAR)
+    is_binance = re.fullmatch(r"\d{13}|\d{16}", cells[0]) and numbers == 11
+    is_known = bool(is_metatrader or is_binance or numbers == 1)
+    if not is_known and numbers not in (len(BAR), len(BAR) + 1):  # with more, one may be an adjusted close
+        raise UsageError("it has no header, so its close is unknown: add a line that names the columns")
+    places = {role: place for place, role in enumerate(roles + (["close"] if numbers == 1 else BAR))}
+    return _read_rows(text, separator, places, len(cells), first_line)._replace(is_assumed=not is_known)
+
+
+def _require_bars(prices: dict[str, np.ndarray]) -> None:
+    """Open and close lie between low and high, and a bar opens near the close before it, not the other way round."""
+    opens, highs, lows, closes = (prices.get(role, np.full_like(prices["close"], np.nan)) for role in BAR)
+    within = (np.fmax(opens, closes) <= highs) & (np.fmin(opens, closes) >= lows)
+    if within.mean() < 0.9 or np.nansum(abs(opens[1:] - closes[:-1])) > np.nansum(abs(closes[1:] - opens[:-1])):
+        raise UsageError(
+            "it has no header, and its prices do not look like open, high, low and close: "
+            "add a line that names the columns"
+        )
+
+
+def _require_few(strays: np.ndarray, table: Table, role: str) -> None:
+    if len(strays) > max(STRAY_ROWS, STRAY_SHARE * len(table.lines)):
+        raise UsageError(
+            f"{len(strays):,} rows have a {role} that cannot be read, "
+            f"such as {table.columns[role][strays[0]][:40]!r} on line {table.lines[strays[0]]}"
+        )
+
+
+def _read_rows(text: str, separator: str, places: dict[str, int], width: int, first_line: int) -> Table:
+    places = places | {"beyond": width}
+    heading = separator.join(map(str, range(width + 1)))
     frame = pd.read_csv(
         io.BytesIO(f"{heading}\n{text}".encode()),
         sep=separator,
@@ -125,11 +173,11 @@ def _read_rows(text: str, separator: str, header: list[str], first_line: int) ->
 
 
 def _read_bars(
-    path: Path, table: Table, dayfirst: bool | None, decimal: str | None
+    path: Path, table: Table, told: DateOrder, decimal: str | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     columns, lines = table.columns, table.lines
     prices = read_numbers(
-        {role: columns[role] for role in ("close", "open", "adjusted") if role in columns}, table.separator, decimal
+        {role: columns[role] for role in (*BAR, "adjusted") if role in columns}, table.separator, decimal
     )
     prices = {role: values for role, values in prices.items() if role == "close" or np.isfinite(values).any()}
     priced = np.isfinite(prices["close"]) & np.isfinite(prices.get("adjusted", 0))
@@ -139,16 +187,18 @@ def _read_bars(
             f"most rows have no price, such as line {lines[row]}, whose close is {columns['close'][row]!r}"
         )
     clocks = columns["clock"][priced] if "clock" in columns else None
-    if clocks is not None and not re.fullmatch(
-        r"\d\d?:\d\d(:[\d.]+)? ?([AaPp][Mm])?|\d{1,6}", clocks[len(clocks) // 2].strip()
-    ):
+    if clocks is not None and not re.fullmatch(rf"{CLOCK}|\d{{1,6}}", clocks[len(clocks) // 2].strip()):
         clocks = None
     times = np.full(len(lines), np.datetime64("NaT", "us"))
-    times[priced] = read_times(columns["date"][priced], clocks, dayfirst)
+    times[priced] = read_times(columns["date"][priced], clocks, told)
     kept = np.flatnonzero(~np.isnat(times))
     if 2 * len(kept) <= len(lines):
         row = np.argmax(priced & np.isnat(times))
         raise UsageError(f"most rows have no date, such as line {lines[row]}, whose date is {columns['date'][row]!r}")
+    for role, unread in (("date", priced & np.isnat(times)), ("close", ~np.isfinite(prices["close"]))):
+        _require_few(
+            np.array([row for row in np.flatnonzero(unread) if re.search(r"\d", columns[role][row])]), table, role
+        )
     if len(tickers := pd.unique(columns["ticker"][kept]) if "ticker" in columns else []) - ("" in tickers) > 1:
         raise UsageError(f"it holds several tickers ({', '.join(tickers[:ROWS_NAMED])}): keep one")
     for role, values in prices.items():
@@ -158,6 +208,10 @@ def _read_bars(
     for place in np.flatnonzero(np.diff(times[order]) == np.timedelta64(0))[:1]:
         first, second = order[place : place + 2]
         raise UsageError(f"lines {lines[first]} and {lines[second]} have a duplicate date, {columns['date'][first]}")
+    if table.is_assumed:
+        _require_bars({role: values[order] for role, values in prices.items()})
+    if not is_in_order(times):
+        log.warning("%s: its rows are out of order, and were sorted by date.", path)
     _name_rows_left_out(path, table, np.flatnonzero(np.isnat(times)), priced)
 
     closes = prices["close"][order]

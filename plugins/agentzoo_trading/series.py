@@ -36,18 +36,23 @@ def sample() -> Series:
     return Series(bars["date"].astype("M8[us]"), bars["open"] * scale, bars["close"] * scale)
 
 
-def from_file(path: Path, dayfirst: bool | None = None, decimal: str | None = None) -> Series:
+def from_file(
+    path: Path, dayfirst: bool | None = None, decimal: str | None = None, yearfirst: bool | None = None
+) -> Series:
     if not path.is_file():
         raise UsageError(f"There is no price file {path}. `data` takes a CSV file, {' or '.join(SYNTHETIC)}.")
     status = path.stat()
-    return _read_version(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns), dayfirst, decimal)
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
+    return _read_version(path, version, dayfirst, decimal, yearfirst)
 
 
 @functools.lru_cache(maxsize=1)
-def _read_version(path: Path, version: tuple[int, ...], dayfirst: bool | None, decimal: str | None) -> Series:
+def _read_version(
+    path: Path, version: tuple[int, ...], dayfirst: bool | None, decimal: str | None, yearfirst: bool | None
+) -> Series:
     from agentzoo_trading.price_file import read_price_file
 
-    return Series(*read_price_file(path, dayfirst, decimal))
+    return Series(*read_price_file(path, dayfirst, decimal, yearfirst))
 
 
 def synthesise(kind: str, length: int, rng: np.random.Generator) -> np.ndarray:
