@@ -1,39 +1,108 @@
 """Writing files without losing any."""
 
+import errno
 import itertools
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from agentzoo.errors import UsageError, ZooError
+from agentzoo.signals import uninterrupted, unwinding_on_termination
+from agentzoo.text import read_text
 
 PathLike = str | os.PathLike[str]
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+#: A scratch file keeps this much of the end of its target's name, so that its own is never too long.
+NAME_KEPT = 50
+_scratch_numbers = itertools.count()
+#: For each name that `claim_data_path` gave and nothing has filled yet: it and the folders made for it.
+_claimed: dict[Path, list[Path]] = {}
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is whole and on disk."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
-    try:
+    with atomic_together([Path(path)]) as (scratch,), naming(Path(path), scratch):
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_together(targets: Iterable[Path]) -> Iterator[list[Path]]:
+    """For files that belong together: none is replaced until all are whole."""
+    scratches = {
+        target: target.with_name(f".partial-{os.getpid()}-{next(_scratch_numbers)}-{target.name[-NAME_KEPT:]}")
+        for target in targets
+    }
+    with unwinding_on_termination(), ExitStack() as stack:
+        for target, scratch in scratches.items():
+            stack.enter_context(making_room(target, target.parent))
+            stack.callback(_remove, scratch)
+        with unwinding_on_termination():  # a signal that the writer swallowed must still stop the replacing
+            yield list(scratches.values())
+        for target, scratch in scratches.items():
+            with naming(target, scratch), scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(target, scratch)
+        with uninterrupted():
+            for target, scratch in scratches.items():
+                with naming(target, scratch):
+                    scratch.replace(target)
+                _claimed.pop(target, None)
+
+
+@contextmanager
+def making_room(path: Path, folder: Path) -> Iterator[None]:
+    """Make the folder that `path` needs. After a failure, what was made or claimed for it goes, if it is empty."""
+    made = _missing(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for unused in [*made, *_claimed.pop(path, [])]:
+            with suppress(OSError):
+                unused.unlink() if unused.is_file() and not unused.stat().st_size else unused.rmdir()
+        raise
+
+
+@contextmanager
+def naming(path: Path, scratch: Path | None = None) -> Iterator[None]:
+    """Put the user's name for a file into its errors: those of a full disk come with none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.errno in NO_ROOM if error.filename is None else str(error.filename) == str(scratch)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+
+
+def _missing(folder: Path) -> list[Path]:
+    return [one for one in (folder, *folder.parents) if not one.exists()]
+
+
+def _remove(scratch: Path) -> None:
+    with suppress(OSError):
+        scratch.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_texts({Path(path): text})
+
+
+def write_texts(texts: Mapping[Path, str]) -> None:
+    """All of them, or none."""
+    with atomic_together(texts) as scratches:
+        for (path, text), scratch in zip(texts.items(), scratches, strict=True):
+            with naming(path, scratch):
+                scratch.write_text(text, encoding="utf-8")
 
 
 def read_json(path: Path, kind: Any, what: str, max_bytes: int = 1 << 20) -> Any:
@@ -41,18 +110,22 @@ def read_json(path: Path, kind: Any, what: str, max_bytes: int = 1 << 20) -> Any
     if path.stat().st_size > max_bytes:
         raise ZooError(f"{path} is over the limit of {max_bytes:,} bytes.")
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return msgspec.json.decode(read_text(path), type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
         raise ZooError(f"{path} does not describe {what}: {error}") from error
 
 
+def as_json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode() + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode() + "\n")
+    write_text(path, as_json(value))
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder; name a file.")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is {'a folder' if path.is_dir() else 'a device or a pipe'}; name a file.")
     if path.exists() and not force:
         raise UsageError(f"{path} already exists. Choose another name, or overwrite it with --force.")
 
@@ -60,6 +133,7 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 def claim_data_path(folder: str, label: str, suffix: str | None) -> Path:
     """Create an empty file under data/ (a folder, with no suffix) under a name that no other process has."""
     parent = Path("data", folder)
+    made = _missing(parent)
     parent.mkdir(parents=True, exist_ok=True)
     stem = re.sub(r"[^\w.-]+", "-", label) + time.strftime("-%Y%m%d-%H%M%S")
     numbers = itertools.count(2)
@@ -71,4 +145,5 @@ def claim_data_path(folder: str, label: str, suffix: str | None) -> Path:
         except FileExistsError:
             name = f"{stem}-{next(numbers)}"
         else:
+            _claimed[path] = [path, *made]
             return path

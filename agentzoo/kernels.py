@@ -49,7 +49,11 @@ class Kernels:
 
     def run(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         if self._compiled:
-            return self._compiled[kernel](*arguments)
+            try:
+                return self._compiled[kernel](*arguments)
+            except OSError:  # kernels touch no files, so Numba's cache is full or unreadable, and nothing has run
+                self._use_numba(cache=False)
+                return self._compiled[kernel](*arguments)
         started = time.perf_counter()
         result = kernel(*arguments)
         self._interpreted_seconds += time.perf_counter() - started
@@ -61,8 +65,14 @@ class Kernels:
         """Switch now, unless the batch to be played is small."""
         if self._compiled or batch < COMPILE_FROM:
             return
+        try:
+            self._use_numba(cache=True)
+        except RuntimeError:  # Numba found no folder that it may write its cache to
+            self._use_numba(cache=False)
+
+    def _use_numba(self, cache: bool) -> None:
         import numba
 
         for helper in self._helpers:
             _make_callable(helper)
-        self._compiled = {kernel: numba.njit(cache=True, nogil=True)(kernel) for kernel in self._kernels}
+        self._compiled = {kernel: numba.njit(cache=cache, nogil=True)(kernel) for kernel in self._kernels}

@@ -1,50 +1,105 @@
 """The statistics file: a CSV row per step, and a JSON file beside it that says how to replay it."""
 
 import contextlib
-import csv
+import itertools
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
-import msgspec
 from gymnasium import Space, spaces
 
+from agentzoo import files, spreadsheets
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import read_json, write_json
 from agentzoo.spaces import to_numbers
 
 FORMAT_VERSION = 1
 COLUMNS = ("episode", "step", "action", "reward", "terminated", "truncated")
-MAX_TITLE_ROWS = 50
+HEADER = ",".join(COLUMNS) + "\n"
+CHUNK_ROWS = 100_000
 
 
 def sidecar(path: Path) -> Path:
-    return path.with_suffix(".meta.json")
+    """Only .csv counts as a suffix: the 1 of lr0.1 is part of a name."""
+    return path.with_name(f"{path.stem if path.suffix.lower() == '.csv' else path.name}.meta.json")
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    for one in (path, sidecar(path)):
+        files.refuse_overwrite(one, force)
+    for twin in (path.with_suffix(""), path.with_name(f"{path.name}.csv")):
+        if twin != path and sidecar(twin) == sidecar(path) and twin.is_file():
+            with twin.open("rb") as file:
+                if file.read(len(HEADER)) == HEADER.encode():
+                    raise UsageError(f"{path} would share {sidecar(path).name} with {twin}. Choose another name.")
 
 
 class StatisticsWriter:
-    def __init__(self, path: Path, action_space: Space[Any], origin: Origin):
-        self._space = action_space
+    def __init__(self, file: TextIO, path: Path, action_space: Space[Any]):
+        self._file, self._path, self._space = file, path, action_space
         self._plain = isinstance(action_space, spaces.Discrete)
-        described = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(origin, enc_hook=repr)}
-        write_json(sidecar(path), described)
-        self._file = path.open("w", encoding="utf-8", newline="")
-        self._file.write(",".join(COLUMNS) + "\n")
+        self.has_rows = False
+        file.write(HEADER)
 
     def write(self, episode: int, step: int, action: Any, reward: float, terminated: bool, truncated: bool) -> None:
         spelled = int(action) if self._plain else " ".join(map(str, to_numbers(self._space, action)))
-        self._file.write(f"{episode},{step},{spelled},{reward},{terminated:d},{truncated:d}\n")
+        try:
+            self._file.write(f"{episode},{step},{spelled},{reward},{terminated:d},{truncated:d}\n")
+        except OSError:
+            self.has_rows = False  # the last may be cut anywhere
+            with files.naming(self._path):
+                raise
+        self.has_rows = True
 
-    def close(self) -> None:
-        self._file.close()
+    def flush(self) -> None:
+        had_rows, self.has_rows = self.has_rows, False
+        with files.naming(self._path):
+            self._file.flush()
+        self.has_rows = had_rows
+
+
+@contextlib.contextmanager
+def writing(path: Path, action_space: Space[Any], origin: Origin) -> Iterator[StatisticsWriter]:
+    """An old file gives way only to a finished one. A new one grows in place, and keeps its rows if play breaks off."""
+    described = files.as_json({"format_version": FORMAT_VERSION, **origin.for_sharing()})
+    pair, writer = (path, sidecar(path)), None
+    replacing = any(one.exists() and one.stat().st_size for one in pair)
+    with files.atomic_together(pair) if replacing else files.making_room(path, path.parent) as scratches:
+        rows, meta = scratches or pair
+        try:
+            with files.naming(pair[1], meta):
+                meta.write_text(described, encoding="utf-8")
+            with _opened(rows) as file:
+                writer = StatisticsWriter(file, path, action_space)
+                try:
+                    yield writer
+                finally:
+                    writer.flush()
+        except BaseException:
+            if not (writer and writer.has_rows):
+                rows.unlink(missing_ok=True)
+                meta.unlink(missing_ok=True)
+            raise
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    file = path.open("w", encoding="utf-8", newline="")
+    try:
+        yield file
+    finally:
+        with contextlib.suppress(OSError):  # flushing has told of it, by name
+            file.close()
 
 
 def read_origin(path: Path) -> Origin | None:
-    beside = sidecar(path)
-    return read_json(beside, Origin, "a recording") if beside.is_file() else None
+    # Up to 0.2.0, whatever followed a name's last dot counted as its suffix.
+    for beside in (sidecar(path), path.with_suffix(".meta.json")):
+        if beside.is_file():
+            origin: Origin = files.read_json(beside, Origin, "a recording")
+            return origin
+    return None
 
 
 def read_actions(path: Path) -> list[list[float]]:
@@ -52,7 +107,7 @@ def read_actions(path: Path) -> list[list[float]]:
     if not path.is_file():
         raise UsageError(f"There is no statistics file {path}.")
     episodes: dict[float, dict[float, list[float]]] = {}
-    with reading(path) as file:
+    with spreadsheets.reading(path) as file:
         for line, cells in _rows(file, path):
             try:
                 [episode], [step], action = map(numbers, cells)
@@ -73,48 +128,19 @@ def read_actions(path: Path) -> list[list[float]]:
     ]
 
 
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[TextIO]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise ZooError(f"{path} is not a UTF-8 CSV file: {error}") from error
-    except ValueError as error:
-        raise ZooError(f"{path} has a cell that is not a number: {error}") from error
-
-
-class Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
-
-
-def find_header(file: TextIO, path: Path, wanted: Sequence[str]) -> Header:
-    """Read past any title rows, up to and including the one that names those columns."""
-    for line, text in zip(range(1, MAX_TITLE_ROWS + 2), file, strict=False):
-        delimiter = max(",;\t|", key=text.count)
-        names = [name.strip('" \t\r\n').lower() for name in text.split(delimiter)]
-        if set(wanted) <= set(names):
-            return Header(line, delimiter, names)
-    raise ZooError(f"{path} has no header row with the columns {', '.join(wanted)}.")
-
-
 def _rows(file: TextIO, path: Path) -> Iterator[tuple[int, list[str]]]:
     """The episode, step and action cells of each row that has any, with its line number."""
-    header = find_header(file, path, COLUMNS[:3])
-    columns = [header.names.index(name) for name in COLUMNS[:3]]
-    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
-    for row in reader:
-        cells = [row[column].strip() if column < len(row) else "" for column in columns]
-        if any(cells):
-            yield header.line + reader.line_num, cells
+    header = spreadsheets.find_header(file, path, COLUMNS[:3])
+    columns, done = [header.names.index(name) for name in COLUMNS[:3]], 0
+    while lines := list(itertools.islice(file, CHUNK_ROWS)):
+        for line, row in spreadsheets.read_rows(lines, header, done).items():
+            if any(cells := [row[column] if column < len(row) else "" for column in columns]):
+                yield line, cells
+        done += len(lines)
 
 
 def numbers(cell: str) -> list[float]:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise ValueError("a thousands separator, or a decimal comma")
-    found = [float(part) for part in cell.replace(",", ".").split()]
+    found = [float(part) for part in cell.split()]
     if not found or not all(map(math.isfinite, found)):
         raise ValueError(cell)
     return found

@@ -206,3 +206,8 @@ def test_a_script_plays_the_same_in_a_batch_as_alone(env, agent):
     alone = [agentzoo.act(env, agent, seed=seed) for seed in range(3)]
     assert together.returns == [one.mean_return for one in alone]
     assert together.steps == sum(one.steps for one in alone)
+
+
+def test_play_that_ends_before_any_update_is_called_untrained_and_saves_nothing(zoo):
+    result = zoo("act --env test/Chain-v0 --agent dqn --episodes 2")
+    assert "untrained" in result.stdout and "nothing is saved" in result.stderr and not Path("data").exists()

@@ -7,11 +7,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from test_training import rows_of
 
+from agentzoo.sweeping.cluster import stopping_rule
 from agentzoo.sweeping.space import candidates
 
 needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
@@ -82,3 +84,13 @@ def test_a_sweep_finishes_after_a_node_is_killed():
 
     killed_at, reached, statuses = node(Path.cwd())
     assert killed_at < 400_000 <= reached and statuses == ["finished"] * 2
+
+
+@needs_ray
+def test_early_stopping_never_pauses_a_run_for_those_that_wait():
+    from ray import tune
+
+    rule, (running, waiting) = stopping_rule(tune), (mock.Mock(status=status) for status in ("RUNNING", "PENDING"))
+    controller = mock.Mock(get_live_trials=lambda: [running, waiting], get_trials=lambda: [running, waiting])
+    decisions = {rule.on_trial_result(controller, running, {"share": share / 10, "score": 1.0}) for share in range(11)}
+    assert decisions == {rule.CONTINUE}

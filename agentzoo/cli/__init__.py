@@ -14,6 +14,8 @@ from agentzoo.cli import act, agents, compare, envs, play, plugins, report, swee
 from agentzoo.cli.options import DEBUG, debug_option
 from agentzoo.errors import ZooError, describe
 from agentzoo.registry.plugins import blamed_for
+from agentzoo.signals import Terminated, unwinding_on_termination
+from agentzoo.viewing.characters import spell_out_missing_characters
 from agentzoo.viewing.terminal import printable
 
 INTERRUPTED = 130
@@ -26,6 +28,11 @@ class _Notes(logging.Handler):
 
 
 class _Zoo(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        spell_out_missing_characters()
+        with unwinding_on_termination():
+            return super().main(*arguments, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
         log, notes = logging.getLogger("agentzoo"), _Notes()
         log.addHandler(notes)
@@ -34,7 +41,7 @@ class _Zoo(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, Terminated):
             raise
         except (Exception, SystemExit) as error:
             if isinstance(error, SystemExit) and not blamed_for(error):

@@ -5,7 +5,7 @@ import click
 
 import agentzoo
 from agentzoo.cli import options
-from agentzoo.viewing.terminal import figure, print_table, progress_bar
+from agentzoo.viewing.terminal import figure, progress_bar
 
 DEFAULT_PLACE = "\0"
 
@@ -46,6 +46,8 @@ def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
         options.print_json(result)
         return
     weights = f"shipped ({Path(result.weights).name})" if result.shipped else result.weights
+    if weights is None and result.updates is not None:
+        weights = f"none: it began untrained, and made {result.updates:,} updates as it played"
     many = result.episodes > 1
     seeds = f"seeds {result.seed} to {result.seed + result.episodes - 1}" if many else f"seed {result.seed}"
     spread = f" ± {figure(result.std_return)} (from {figure(min(result.returns))} to {figure(max(result.returns))})"
@@ -56,11 +58,11 @@ def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
         "episodes": f"{result.episodes:,} ({seeds}), {result.steps:,} steps in {result.seconds:.2f} s",
         "return": figure(result.mean_return) + (spread if many else ""),
         "truncated": result.truncated,
-        **{name: figure(value) for name, value in result.metrics.items()},
-        **options.report_rows(result.report),
+    }
+    files = {
         "picture": arguments["picture"],
         "video": arguments["video"],
         "statistics": result.stats,
         "learned": result.learned,
     }
-    print_table((), [row for row in rows.items() if row[1]])
+    options.print_summary(rows, files, result.report, result.metrics)

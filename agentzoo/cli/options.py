@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import click
 import msgspec
 
 from agentzoo.cli import completion
+from agentzoo.columns import column_names
 from agentzoo.viewing.terminal import figure, print_table
 
 DEBUG = "agentzoo.debug"
@@ -79,10 +81,9 @@ def keeping_stdout_clear() -> Iterator[None]:
 
 
 def print_json(value: Any) -> None:
-    """NaN and infinities come out as null, since JSON has neither."""
-    click.echo(
-        msgspec.json.encode(value, enc_hook=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
-    )
+    """NaN and infinities come out as null, since JSON has neither. It is ASCII, which any reader decodes rightly."""
+    encoded = msgspec.json.encode(value, enc_hook=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
+    click.echo(encoded if encoded.isascii() else json.dumps(json.loads(encoded), separators=(",", ":")))
 
 
 def print_list(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool, bare_when_piped: bool = True) -> None:
@@ -94,8 +95,17 @@ def print_list(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool
         print_table(columns, [[_cell(row[column]) for column in columns] for row in rows])
 
 
-def report_rows(report: dict[str, Any]) -> dict[str, str]:
-    return {name.replace("_", " "): _cell(value) for name, value in report.items()}
+def print_summary(
+    figures: dict[str, Any], files: dict[str, Any], report: dict[str, Any], metrics: dict[str, float] | None = None
+) -> None:
+    """Our rows, and between them the environment's and the agent's, which never take the place of one."""
+    rows = dict(figures)
+    for name, label in column_names(metrics or {}, rows | files).items():
+        rows[label] = figure((metrics or {})[name])
+    spaced = {name.replace("_", " "): value for name, value in report.items()}
+    for name, label in column_names(spaced, rows | files, "agent's ").items():
+        rows[label] = _cell(spaced[name])
+    print_table((), [row for row in (rows | files).items() if row[1]])
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ import click
 
 import agentzoo
 from agentzoo.cli import options
-from agentzoo.viewing.terminal import figure, print_table, progress_bar
+from agentzoo.viewing.terminal import figure, progress_bar
 
 if TYPE_CHECKING:
     from agentzoo.running.run import Run
@@ -64,11 +64,9 @@ def train(as_json: bool, device: str | None, **arguments: Any) -> None:
         "trained": f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s",
         "best score": result.best_score is not None and figure(result.best_score),
         "target": plan.budget.target is not None and ("reached" if result.target_reached else "not reached"),
-        **options.report_rows(result.report),
-        "run": result.run_dir,
     }
-    print_table((), [row for row in rows.items() if row[1]])
-    if result.weights:
+    options.print_summary(rows, {"run": result.run_dir}, result.report)
+    if result.weights and result.updates:
         click.echo(f"\nPlay it: {shlex.join(play)}")
 
 

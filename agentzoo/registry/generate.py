@@ -9,13 +9,14 @@ import gymnasium
 import jinja2
 
 from agentzoo.errors import UsageError
-from agentzoo.files import refuse_overwrite, write_text
+from agentzoo.files import refuse_overwrite, write_text, write_texts
 from agentzoo.registry.agents import agent_entries
 from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.registry.plugins import canonical, installed
 
 TEMPLATES = Path(__file__).with_name("templates")
-_INHERITED = ("render_modes", "render_fps", "metrics", "always_ends", "harmless_args", "code_args", "role_args")
+_INHERITED = {"render_modes", "render_fps", "metrics", "always_ends"}
+_INHERITED |= {"harmless_args", "harmless_values", "view_args", "code_args", "role_args"}
 
 
 def _templates() -> jinja2.Environment:
@@ -46,8 +47,7 @@ def generate_plugin(name: str, force: bool = False) -> tuple[Path, str]:
         inside = template.removeprefix("plugin/").removesuffix(".jinja").replace("package/", f"src/{package}/")
         refuse_overwrite(folder / inside, force)
         texts[folder / inside] = templates.get_template(template).render(values)
-    for path, text in texts.items():
-        write_text(path, text)
+    write_texts(texts)
     return folder, values["env_id"]
 
 

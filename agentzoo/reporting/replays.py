@@ -16,14 +16,16 @@ import numpy as np
 
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
+from agentzoo.registry.agents import agent_class
 from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.reporting.sources import Recording, TrainingRun, read_recording
 from agentzoo.running.acting import act
 from agentzoo.running.comparing import find_model
 from agentzoo.running.loading import as_flags, recorded_form, without_notes
 from agentzoo.spaces import parse_actions
+from agentzoo.viewing.frames import as_picture
 from agentzoo.viewing.live import DEFAULT_FPS, picture_mode
-from agentzoo.viewing.video import as_picture, filming
+from agentzoo.viewing.video import filming
 
 #: A longer episode is shown in every n-th frame. An environment whose frames are charts gets fewer.
 MOST_FRAMES, MOST_CHARTS = 300, 30
@@ -67,9 +69,12 @@ def _is_numeric(value: Any) -> bool:
 
 def play_best(run: TrainingRun, environment: Environment, episodes: int | None) -> Recording:
     """Without a number of episodes, a first one shows how many there is time for."""
+    model = find_model(run.path)
+    if (origin := agent_class(run.plan.agent).read_origin(model, {})) and origin.updates == 0:
+        raise ZooError(f"{model.name} was saved before the first update, so it is untrained.")
     with tempfile.TemporaryDirectory() as scratch, without_notes():
         stats = Path(scratch, "steps.csv")
-        given: dict[str, Any] = {"weights": find_model(run.path), "env_args": environment.args, "force": True}
+        given: dict[str, Any] = {"weights": model, "env_args": environment.args, "force": True}
         seconds = act(environment.id, run.plan.agent, episodes=episodes or 1, stats=stats, **given).seconds
         if episodes is None and (count := min(int(PLAYING_SECONDS / seconds), MOST_EPISODES)) > 1:
             act(environment.id, run.plan.agent, episodes=count, stats=stats, **given)

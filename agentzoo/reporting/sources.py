@@ -1,5 +1,6 @@
 """What a report reads: runs' folders and statistics files, of any length, also while they are being written."""
 
+import csv
 import functools
 import io
 import itertools
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agentzoo import statistics
+from agentzoo import spreadsheets, statistics
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
 from agentzoo.running.checkpoints import read_checkpoint, read_part
@@ -81,14 +82,15 @@ def _read_log(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     """At most `POINTS` rows, each the mean of neighbouring ones."""
     parts = [pd.DataFrame(columns=[*columns, "count"], dtype=float)]
     if path.is_file() and path.stat().st_size:
-        with statistics.reading(path) as file:
-            header = statistics.find_header(file, path, columns)
+        with spreadsheets.reading(path) as file:
+            header = spreadsheets.find_header(file, path, columns)
             for chunk in _chunks(file, header, dict.fromkeys(columns, float)):
                 parts.append(_thinned(chunk.assign(count=1.0), POINTS_PER_CHUNK))
     return _thinned(pd.concat(parts, ignore_index=True), POINTS)
 
 
 def _thinned(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    rows = rows.sort_values("steps", kind="stable")  # a spreadsheet may have sorted them by anything
     groups = rows.groupby(np.arange(len(rows)) * most // max(len(rows), most))
     return groups.mean().assign(count=groups["count"].sum())
 
@@ -99,8 +101,8 @@ def read_recording(path: Path) -> Recording:
     kinds = {"episode": float, "step": float, "action": str, "reward": float, "terminated": "category"}
     totals, actions = [], []
     first: list[tuple[float, str]] = []
-    with statistics.reading(path) as file:
-        header = statistics.find_header(file, path, statistics.COLUMNS)
+    with spreadsheets.reading(path) as file:
+        header = spreadsheets.find_header(file, path, statistics.COLUMNS)
         for chunk in _chunks(file, header, kinds | {"truncated": "category"}):
             if not np.isfinite(chunk[["episode", "step", "reward"]].to_numpy()).all() or chunk["action"].hasnans:
                 raise ZooError(f"{path} has a row whose episode, step, action or reward is missing or not finite.")
@@ -112,7 +114,7 @@ def read_recording(path: Path) -> Recording:
             recording.steps += len(chunk)
         if not recording.steps:
             raise ZooError(f"{path} holds no steps.")
-        recording.actions = np.loadtxt(io.StringIO("\n".join(actions).replace(",", ".")), ndmin=2, comments=None)
+        recording.actions = np.loadtxt(io.StringIO("\n".join(actions)), ndmin=2, comments=None)
         recording.first_actions = [statistics.numbers(action) for _, action in sorted(first)]
     _, places = np.unique(np.concatenate([part.index for part in totals]), return_inverse=True)
     sums = [np.bincount(places, np.concatenate([part[name] for part in totals])) for name in ("reward", "ended")]
@@ -126,22 +128,23 @@ def _is_set(flags: pd.Series) -> np.ndarray:
     return np.array([*meanings, False])[flags.cat.codes]
 
 
-def _chunks(file: Any, header: statistics.Header, kinds: dict[str, Any]) -> Iterator[pd.DataFrame]:
+def _chunks(file: Any, header: spreadsheets.Header, kinds: dict[str, Any]) -> Iterator[pd.DataFrame]:
     """A last line that is still being written is left out."""
+    done = 0
     while lines := list(itertools.islice(file, CHUNK_ROWS)):
-        if not lines[-1].endswith(("\n", "\r")) and not _is_whole(lines[-1], header):
+        if spreadsheets.is_cut_short(lines[-1], header, max(kinds, key=header.names.index)):
             lines.pop()
         text = "".join(lines)
+        if not spreadsheets.is_plain(text, header):
+            writer = csv.writer(respelled := io.StringIO(), delimiter=header.delimiter)
+            writer.writerows(spreadsheets.read_rows(lines, header, done).values())
+            text = respelled.getvalue()
+        done += len(lines)
         if not text.strip():
             continue
-        decimal = "," if header.delimiter != "," and "," in text else "."
-        options = {"sep": header.delimiter, "decimal": decimal, "skipinitialspace": True, "index_col": False}
+        options = {"sep": header.delimiter, "skipinitialspace": True, "index_col": False}
         places = {header.names.index(name): name for name in kinds}
         types = {place: kinds[name] for place, name in places.items()}
-        rows = pd.read_csv(io.StringIO(text), names=range(len(header.names)), usecols=places, dtype=types, **options)
+        width = max(places) + 1
+        rows = pd.read_csv(io.StringIO(text), names=range(width), usecols=places, dtype=types, **options)
         yield rows.rename(columns=places).dropna(how="all")
-
-
-def _is_whole(line: str, header: statistics.Header) -> bool:
-    cells = line.split(header.delimiter)
-    return len(cells) >= len(header.names) and bool(cells[-1].strip())

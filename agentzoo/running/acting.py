@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,11 +14,12 @@ from agentzoo import settings as settings_module
 from agentzoo import statistics
 from agentzoo.agent import Agent, Origin
 from agentzoo.errors import UsageError
-from agentzoo.files import PathLike, claim_data_path, refuse_overwrite
+from agentzoo.files import PathLike, atomic, claim_data_path, refuse_overwrite
 from agentzoo.registry.environments import Environment, resolve
-from agentzoo.running.episodes import Episode, OnStep, Player
-from agentzoo.running.loading import Setup, build_agent, prepare, require_weights, train_command
+from agentzoo.running.episodes import Episode, Player
+from agentzoo.running.loading import Setup, build_agent, no_weights, own_train_command, prepare, require_weights
 from agentzoo.running.result import Result
+from agentzoo.signals import uninterrupted, unwinding_on_termination
 from agentzoo.viewing.live import recording, watch
 
 log = logging.getLogger("agentzoo")
@@ -53,12 +55,13 @@ def act(
     seed = _first_given("seed", 0, seed, recorded.seed, 0)
     max_steps = _first_given("max_steps", 1, max_steps, recorded.max_steps, None)
     if stats and stats is not True:
-        for path in (Path(stats), statistics.sidecar(Path(stats))):
-            refuse_overwrite(path, force)
+        statistics.refuse_overwrite(Path(stats), force)
     pictures = [None if path is None else Path(path) for path in (picture, video)]
     for path in filter(None, pictures):
         if render:
             raise UsageError("Give either --render, or --picture and --video.")
+        if isinstance(stats, str | os.PathLike) and Path(stats).resolve() == path.resolve():
+            raise UsageError(f"{path} cannot hold the statistics as well: give each a file of its own.")
         refuse_overwrite(path, force)
     player_agent = build_agent(setup, seed)
     player_agent.learning = _will_learn(setup, learn)
@@ -69,30 +72,30 @@ def act(
     result.update(shipped=setup.shipped, env_args=dict(setup.environment.args), seed=seed, stats=None, learned=None)
 
     played: list[Episode] = []
-    with contextlib.ExitStack() as stack:
-        record: OnStep | None = None
-        shown = None
-        if render or any(pictures):
-            shown = stack.enter_context(watch(setup.environment) if render else recording(setup.environment, *pictures))
+    with unwinding_on_termination(), contextlib.ExitStack() as stack:
+        writer = shown = None
         if stats:
             path = claim_data_path("stats", label, ".csv") if stats is True else Path(stats)
             origin = Origin(agent=agent, env=setup.environment.id, env_args=dict(setup.environment.args))
             origin.seed, origin.episodes, origin.max_steps = seed, episodes, max_steps
             if setup.environment.spec is not resolve(setup.env_name):  # the agent's settings chose the form
                 origin.settings = settings_module.storable(player_agent.settings)
-            writer = statistics.StatisticsWriter(path, player_agent.action_space, origin)
-            record = stack.enter_context(contextlib.closing(writer)).write
+            writer = stack.enter_context(statistics.writing(path, player_agent.action_space, origin))
             result["stats"] = str(path)
+        if render or any(pictures):
+            shown = stack.enter_context(watch(setup.environment) if render else recording(setup.environment, *pictures))
         if player_agent.learning:
             stack.callback(_save_what_was_learned, player_agent, label, result)
         player = stack.enter_context(contextlib.closing(Player(setup.environment, max_steps, shown)))
         started, total = time.perf_counter(), 0.0
-        for episode in player.play(player_agent, range(seed, seed + episodes), record):
+        for episode in player.play(player_agent, range(seed, seed + episodes), writer.write if writer else None):
             played.append(episode)
             total += episode.total
             if on_progress:
                 on_progress(len(played), episodes, total / len(played))
         seconds = time.perf_counter() - started
+        if writer:  # before a video or a picture replaces an old one
+            writer.flush()
 
     cap = setup.environment.step_cap
     if max_steps is None and (capped := sum(episode.truncated and episode.length == cap for episode in played)):
@@ -101,6 +104,7 @@ def act(
             *(setup.environment.id, capped, episodes, f"{cap:,}"),
         )
     result.update(_summary(played, seconds), report=player_agent.report())
+    result["updates"] = player_agent.updates if player_agent.learning else None
     return result
 
 
@@ -117,8 +121,8 @@ def _will_learn(setup: Setup, learn: bool | None) -> bool:
         raise UsageError(f"{setup.agent_name} does not learn as it plays, so --learn does not apply.")
     if learn is None and setup.weights is None and learns_by_step:
         log.warning(
-            "%s has no weights for %s, so it starts untrained and learns as it plays. This is much faster: %s",
-            *(setup.agent_name, setup.environment.id, train_command(setup, {})),
+            "%s, so it starts untrained and learns as it plays. This is much faster: %s",
+            *(no_weights(setup), own_train_command(setup)),
         )
         return True
     if not learn:
@@ -127,13 +131,17 @@ def _will_learn(setup: Setup, learn: bool | None) -> bool:
 
 
 def _save_what_was_learned(agent: Agent, label: str, result: Result) -> None:
-    if type(agent).save is Agent.save:
-        return
-    path = claim_data_path("learned", label, agent.weights_suffix)
-    agent.origin.score = agent.origin.command = None
-    agent.save(path)
-    result["learned"] = str(path)
-    log.warning("Saved what it learned (%s updates) to %s.", f"{agent.updates:,}", path)
+    if not agent.updates:
+        played = "Its weights are as they were" if result.weights else "That was the play of an untrained agent"
+        log.warning("Play ended before the first update. %s, and nothing is saved.", played)
+    elif type(agent).save is not Agent.save:
+        agent.origin.score = agent.origin.command = None
+        with uninterrupted():
+            path = claim_data_path("learned", label, agent.weights_suffix)
+            with atomic(path) as scratch:
+                agent.save(scratch)
+            result["learned"] = str(path)
+            log.warning("Saved what it learned (%s updates) to %s.", f"{agent.updates:,}", path)
 
 
 def _summary(played: list[Episode], seconds: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from agentzoo.errors import UsageError
 from agentzoo.files import write_text
+from agentzoo.text import read_text
 
 MAX_BYTES = 1 << 20
 
@@ -16,11 +17,11 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(read_text(path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error
     env_args, nested = values.pop("env_args", {}), values.pop("settings", {})
     if not (isinstance(env_args, dict) and isinstance(nested, dict)):
         raise UsageError(f"In {path}, env_args and settings must be tables.")

@@ -1,18 +1,17 @@
 """A run's folder: its lock, its models and its logs."""
 
 import contextlib
-import csv
 import json
-import os
+import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import write_text
+from agentzoo.files import making_room, write_text
+from agentzoo.signals import uninterrupted, unwinding_on_termination
 
 LOCK = ".lock"
 _OURS = ("best.json", "checkpoint.npz", "settings.toml", "episodes.csv", "evaluations.csv", "tensorboard")
@@ -27,6 +26,8 @@ class RunFolder:
         self.path = path
         self.checkpoint = path / "checkpoint.npz"
         self._best_record = path / "best.json"
+        # The run that `--force` replaces waits in the first. The second holds part of it, on its way there or back.
+        self._old, self._moving = path / ".old-run", path / ".moving"
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -38,21 +39,87 @@ class RunFolder:
             raise FolderInUse(f"Another run is using {self.path}.") from None
         try:
             for leftover in self.path.glob(".partial-*"):
-                leftover.unlink()
+                _remove(leftover)
             yield
         finally:
             lock.release()
 
-    def start_anew(self, force: bool, suffix: str) -> None:
-        """Make way for a new run. Only a run's own files are ever removed, and only with `force`."""
-        taken = [path for name in (f"best{suffix}", f"last{suffix}", *_OURS) if (path := self.path / name).exists()]
-        if taken and not force:
-            raise UsageError(
-                f"{self.path} already holds {taken[0].name}. Carry on with --resume {self.path}, "
-                "choose another --out, or replace it with --force."
-            )
-        for path in taken:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    @contextlib.contextmanager
+    def created(self, essential: Path) -> Iterator[None]:
+        """Make and lock the folder. If the work fails before `essential` is in it, no trace is left."""
+        if self.path.is_file():
+            raise UsageError(f"{self.path} is a file; --out takes a folder.")
+        with unwinding_on_termination(), making_room(self.path, self.path), self.locked():
+            try:
+                yield
+            except BaseException:
+                if not essential.exists():
+                    with contextlib.suppress(OSError):
+                        (self.path / LOCK).unlink()
+                raise
+
+    @contextlib.contextmanager
+    def starting_anew(self, force: bool, suffix: str) -> Iterator[None]:
+        """Make way for a new run. Only a run's own files are ever removed, and only with `force`.
+
+        They come back if the new run ends before a checkpoint holds something that it learned.
+        """
+        with self.created(self.checkpoint):
+            self._restore_old_run(suffix)  # a process that was killed had no time to
+            taken = self._run_files(suffix)
+            if taken and not force:
+                raise UsageError(
+                    f"{self.path} already holds {taken[0].name}. Carry on with --resume {self.path}, "
+                    "choose another --out, or replace it with --force."
+                )
+            try:
+                if taken:
+                    self._set_aside(taken)
+                yield
+            except BaseException:
+                with uninterrupted():
+                    if self.holds_old_run or self._moving.exists():
+                        self._restore_old_run(suffix)
+                        note = "The new run had saved nothing that it learned, so %s keeps the old one."
+                        logging.getLogger("agentzoo").warning(note, self.path)
+                    elif not (taken or self.checkpoint.exists()):
+                        for path in self._run_files(suffix):
+                            _remove(path)
+                raise
+            self.discard_old_run()
+
+    @property
+    def holds_old_run(self) -> bool:
+        return self._old.exists()
+
+    def discard_old_run(self) -> None:
+        if self.holds_old_run:
+            with uninterrupted():  # renamed first, so that half a run is never restored
+                _remove(self._old.rename(self.path / ".partial-old-run"))
+
+    def _run_files(self, suffix: str) -> list[Path]:
+        """Another agent's models may have another suffix, which shows in a best and a last one that share it."""
+        others = [last.suffix for last in sorted(self.path.glob("last.*")) if last.with_stem("best").exists()]
+        suffixes = [suffix, *others] if self.checkpoint.exists() else [suffix]
+        names = dict.fromkeys([*(f"{stem}{one}" for one in suffixes for stem in ("best", "last")), *_OURS])
+        return [path for name in names if (path := self.path / name).exists()]
+
+    def _set_aside(self, paths: list[Path]) -> None:
+        with uninterrupted():
+            self._moving.mkdir()
+            for path in paths:
+                path.rename(self._moving / path.name)
+            self._moving.rename(self._old)
+
+    def _restore_old_run(self, suffix: str) -> None:
+        if self.holds_old_run:
+            for path in self._run_files(suffix):
+                _remove(path)
+            self._old.rename(self._moving)
+        if self._moving.exists():
+            for path in list(self._moving.iterdir()):
+                path.replace(self.path / path.name)
+            self._moving.rmdir()
 
     def read_best(self) -> float | None:
         """Kept apart from the checkpoint, which may be older than the best model."""
@@ -62,23 +129,5 @@ class RunFolder:
         write_text(self._best_record, json.dumps({"score": score, "steps": steps}) + "\n")
 
 
-class Table:
-    """A CSV log. Opening it at a checkpoint's `size` drops the rows written after that checkpoint."""
-
-    def __init__(self, path: Path, columns: Sequence[str], size: int = 0):
-        self._file = path.open("a", encoding="utf-8", newline="")
-        self._file.truncate(min(size, path.stat().st_size))
-        self._writer = csv.DictWriter(self._file, columns, extrasaction="ignore", lineterminator="\n")
-        if not path.stat().st_size:
-            self._writer.writeheader()
-
-    def add(self, row: dict[str, Any]) -> None:
-        self._writer.writerow(row)
-
-    def flush(self) -> int:
-        """Returns the size."""
-        self._file.flush()
-        return os.fstat(self._file.fileno()).st_size
-
-    def close(self) -> None:
-        self._file.close()
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

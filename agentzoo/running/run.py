@@ -56,7 +56,7 @@ class Run:
         self.best_score = folder.read_best()
         #: Set to a signal's number to make `keep_going` say no.
         self.interrupted = 0
-        self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state["logs"] if state else {})
+        self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state)
         self._on_progress, self._player = on_progress, Player(environment.for_role("evaluation"))
         self._collector: Collector | None = None
         self._failed = False
@@ -178,6 +178,8 @@ class Run:
             "rng": self.agent.rng.bit_generator.state,
         }
         write_checkpoint(self.folder.checkpoint, state)
+        if self.agent.updates:
+            self.folder.discard_old_run()
         self._checkpointed = self.seconds
 
     def save_last(self) -> None:

@@ -95,11 +95,7 @@ def train(
     learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
 
     folder = RunFolder(claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out))
-    if folder.path.is_file():
-        raise UsageError(f"{folder.path} is a file; --out takes a folder.")
-    folder.path.mkdir(parents=True, exist_ok=True)
-    with folder.locked():
-        folder.start_anew(force, learner.weights_suffix)
+    with folder.starting_anew(force, learner.weights_suffix):
         with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress)) as run:
             run.checkpoint()  # from here on the run can be resumed, however it is stopped
             resolved = plan.settings | msgspec.to_builtins(run_settings)
@@ -201,6 +197,8 @@ def _drive(run: Run) -> Result:
 
 
 def _say_how_to_resume(run: Run) -> None:
+    if run.folder.holds_old_run:  # which is about to take this one's place again
+        return
     env = f" --env {run.plan.env}" if environments.runs_code(run.plan.env) else ""
     log.warning(
         "Stopped at step %s. Carry on with: agentzoo train --resume %s%s", f"{run.steps:,}", run.folder.path, env

@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import math
 import os
 import secrets
+import signal
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,6 +14,8 @@ from typing import Any
 from unittest import mock
 
 from agentzoo.errors import UsageError, ZooError, describe
+from agentzoo.files import NO_ROOM
+from agentzoo.signals import handling
 from agentzoo.sweeping.trials import Sweep, read_outcome, run_trial, trial_folder, write_outcome
 
 #: Early stopping leaves a trial alone for this share of its budget, and until this many others have got as far.
@@ -52,9 +56,10 @@ def connected(address: str | None) -> Iterator[Any]:
             raise UsageError("Ray was imported before the sweep could keep it private: call ray.init() yourself first.")
         own = {} if address else {"include_dashboard": False, "object_store_memory": 100 << 20, "num_gpus": 0}
         try:
-            with without_usage_process():
+            # Ray puts in a handler of its own for SIGTERM, which would exit with another status.
+            with without_usage_process(), handling([signal.SIGTERM], signal.getsignal(signal.SIGTERM)):
                 ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **own)
-        except (OSError, ValueError, RuntimeError) as error:
+        except Exception as error:  # Ray raises plain ones too
             raise ZooError(f"Could not {f'join {address}' if address else 'start Ray'} ({describe(error)}).") from error
         try:
             yield ray
@@ -75,11 +80,17 @@ def run_trials(
 
         with contextlib.suppress(OSError):
             os.chdir(here)  # for the user's relative paths
+        tune.report({"share": 0, "score": -math.inf})  # the stopping rule fails on a trial that ends with no report
         run_trial(
             sweep, out, config["trial"], threads, lambda share, score: tune.report({"share": share, "score": score})
         )
 
+    no_room: list[str] = []
+
     def close(trial: Any, status: Any, error: str | None = None) -> None:
+        if error and any(os.strerror(code) in error for code in NO_ROOM):
+            no_room.append(error)  # a full disk says nothing of a run's settings, so it waits for a resume
+            return
         outcome = read_outcome(folder := trial_folder(out, *trial.config["trial"]))
         if outcome.status == "running":
             outcome.status, outcome.error = status, error
@@ -93,7 +104,7 @@ def run_trials(
         def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
             close(trial, "failed", str(trial.get_error() or "Its worker kept dying.").strip().splitlines()[-1])
 
-    rule = tune.schedulers.MedianStoppingRule("share", "score", "max", GRACE, LEAST_TO_COMPARE)
+    rule = stopping_rule(tune)
     with tempfile.TemporaryDirectory(prefix=".ray-", dir=out) as scratch:
         tune.Tuner(
             tune.with_resources(trial, {"cpu": threads}),
@@ -103,3 +114,10 @@ def run_trials(
                 storage_path=scratch, failure_config=tune.FailureConfig(RETRIES), callbacks=[Watch()], verbose=0
             ),
         ).fit()
+    if no_room:
+        raise ZooError(f"{len(no_room)} of the runs could not be written. {no_room[0]}")
+
+
+def stopping_rule(tune: Any) -> Any:
+    """With a finite time slice, Ray pauses a trial that it cannot judge yet, and starts it up again later."""
+    return tune.schedulers.MedianStoppingRule("share", "score", "max", GRACE, LEAST_TO_COMPARE, min_time_slice=math.inf)

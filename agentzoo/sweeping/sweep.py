@@ -1,5 +1,6 @@
 """Setting a sweep up, and choosing its winner."""
 
+import contextlib
 import logging
 import time as clock
 from collections.abc import Callable, Mapping
@@ -12,7 +13,7 @@ from agentzoo.errors import UsageError, ZooError
 from agentzoo.files import PathLike, claim_data_path, read_json, write_json
 from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.running.config import read_config, write_config
-from agentzoo.running.folder import RunFolder
+from agentzoo.running.folder import FolderInUse, RunFolder
 from agentzoo.running.loading import build_agent, without_notes
 from agentzoo.running.plan import Budget, parse_duration
 from agentzoo.running.result import Result
@@ -85,29 +86,44 @@ def sweep(
         if out is not None and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
             raise UsageError(f"{out} is not empty. Choose another --out, or carry a sweep on with --resume {out}.")
 
-    total = len(plan.trials)
-
-    def tell(over: tuple[int, int] | None = None) -> None:
-        waiting.discard(over)
-        if on_progress:
-            on_progress(total - len(waiting), total)
-
-    with cluster.connected(address) as ray:
-        folder = claim_data_path("sweeps", f"{plan.env}-{plan.agent}", None) if out is None else Path(out)
-        folder.mkdir(parents=True, exist_ok=True)
-        with RunFolder(folder).locked():
-            write_json(folder / "sweep.json", plan)
-            outcomes = {one: trials.read_outcome(trials.trial_folder(folder, *one)) for one in plan.trials}
-            todo = [one for one, outcome in outcomes.items() if outcome.status == "running"]
-            waiting = set(todo)
-            tell()
-            if todo:
-                try:
-                    cluster.run_trials(ray, plan, folder.resolve(), todo, threads, tell)
-                except KeyboardInterrupt:
-                    logging.getLogger("agentzoo").warning("Stopped. Carry on with: agentzoo sweep --resume %s", folder)
-                    raise
+    folder = claim_data_path("sweeps", f"{plan.env}-{plan.agent}", None) if out is None else Path(out)
+    with RunFolder(folder).created(plan_file := folder / "sweep.json"):
+        if resume is None:
+            write_json(plan_file, plan)
+        try:
+            _run(plan, folder, address, threads, on_progress or (lambda over, total: None))
+        except BaseException:
+            if not _tidy_trials(plan, folder) and resume is None:
+                plan_file.unlink()
+            else:
+                logging.getLogger("agentzoo").warning("Stopped. Carry on with: agentzoo sweep --resume %s", folder)
+            raise
     return _conclude(plan, folder, clock.perf_counter() - started)
+
+
+def _run(plan: Sweep, folder: Path, address: str | None, threads: int, on_progress: Callable[[int, int], None]) -> None:
+    todo = [one for one in plan.trials if trials.read_outcome(trials.trial_folder(folder, *one)).status == "running"]
+    waiting, total = set(todo), len(plan.trials)
+
+    def tell(over: Any = None) -> None:
+        waiting.discard(over)
+        on_progress(total - len(waiting), total)
+
+    if not todo:
+        tell()
+        return
+    with cluster.connected(address) as ray:
+        tell()
+        cluster.run_trials(ray, plan, folder.resolve(), todo, threads, tell)
+
+
+def _tidy_trials(plan: Sweep, folder: Path) -> int:
+    """Locking a run's folder clears what a worker was writing as it was killed. Returns how many runs have begun."""
+    begun = [path for one in plan.trials if (path := trials.trial_folder(folder, *one)).is_dir()]
+    for path in begun:
+        with contextlib.suppress(FolderInUse, OSError), RunFolder(path).locked():
+            pass
+    return len(begun)
 
 
 def _read_plan(path: Path, env: PathLike | None, env_args: dict[str, Any]) -> Sweep:

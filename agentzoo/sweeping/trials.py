@@ -1,6 +1,5 @@
 """A sweep's folder, and one trial in it. A trial is an ordinary run, which resumes from its own checkpoint."""
 
-import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -104,5 +103,4 @@ def run_trial(
             time.sleep(1)
         except ZooError as error:  # it would fail the same way again
             outcome.status, outcome.error = "failed", str(error)
-    with contextlib.suppress(OSError):
-        write_outcome(folder, outcome)
+    write_outcome(folder, outcome)

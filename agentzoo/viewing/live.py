@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import atomic
+from agentzoo.files import atomic, naming
+from agentzoo.viewing.frames import as_picture
 
 if TYPE_CHECKING:
     from agentzoo.registry.environments import Environment
@@ -36,6 +37,11 @@ class _AfterEachStep(gymnasium.Wrapper[Any, Any, Any, Any]):
         outcome = self.env.step(action)
         self._show()
         return outcome
+
+
+class _Pictures(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def render(self) -> Any:
+        return as_picture(self.env.render())
 
 
 @contextlib.contextmanager
@@ -65,21 +71,26 @@ def recording(environment: Environment, picture: Path | None, video: Path | None
     """An environment whose last frame is saved as a PNG, or whose every frame is filmed, or both."""
     from PIL import Image
 
-    from agentzoo.viewing.video import as_picture, filming
+    from agentzoo.viewing.video import filming
 
     if picture and picture.suffix.lower() != ".png":
         raise UsageError(f"The picture is a PNG: end its name in .png, not {picture.name}.")
     with environment.make(render_mode=picture_mode(environment)) as env, contextlib.ExitStack() as stack:
+        if picture:  # it replaces an old one only when the video, too, has been written
+            still = stack.enter_context(atomic(picture))
         if video:
-            add = stack.enter_context(filming(video, env.metadata.get("render_fps") or DEFAULT_FPS))
+            film = stack.enter_context(contextlib.ExitStack())
+            add = film.enter_context(filming(video, env.metadata.get("render_fps") or DEFAULT_FPS))
         try:
             yield _AfterEachStep(env, lambda: add(env.render())) if video else env
         except KeyboardInterrupt:
-            stack.close()  # what was filmed before Ctrl-C is kept
+            if video and not video.exists():  # what was filmed is kept, but replaces nothing
+                with contextlib.suppress(ZooError):
+                    film.close()
             raise
         if picture:
-            with atomic(picture) as scratch:
-                Image.fromarray(as_picture(env.render())).save(scratch)
+            with naming(picture, still):
+                Image.fromarray(as_picture(env.render())).save(still)
 
 
 @contextlib.contextmanager
@@ -118,4 +129,5 @@ def _in_window(environment: Environment) -> Env:
 
     if "human" in environment.metadata["render_modes"]:
         return _AfterEachStep(environment.make(render_mode="human"), stop_if_closed)
-    return _AfterEachStep(gymnasium.wrappers.HumanRendering(environment.make(render_mode="rgb_array")), stop_if_closed)
+    pictures = _Pictures(environment.make(render_mode="rgb_array"))
+    return _AfterEachStep(gymnasium.wrappers.HumanRendering(pictures), stop_if_closed)

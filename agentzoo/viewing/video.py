@@ -1,7 +1,7 @@
 """Frames to a GIF or an MP4 as they come, with no display."""
 
 import contextlib
-import re
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,14 +12,15 @@ import imageio_ffmpeg
 import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import atomic
+from agentzoo.files import NO_ROOM, atomic
+from agentzoo.viewing.frames import as_picture
 
 #: Smaller frames are enlarged by a whole factor, so that a player does not blur them.
 LEAST_SIDE = 320
 #: Players slow a GIF down if its frames come faster than this.
 FASTEST_GIF = 50
-MP4: dict[str, Any] = {"quality": 6, "output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-preset", "veryfast"]}
-LOSSLESS: dict[str, Any] = {"codec": "qtrle", "pix_fmt_out": "rgb24", "quality": None}
+MP4 = ["-pix_fmt", "yuv420p", "-crf", "20", "-preset", "veryfast", "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]
+LOSSLESS = ["-vcodec", "qtrle", "-pix_fmt", "rgb24"]
 
 
 @contextlib.contextmanager
@@ -29,65 +30,78 @@ def filming(path: Path, fps: float) -> Iterator[Callable[[Any], None]]:
         raise UsageError(f"A video's name chooses its format: end it in .gif or .mp4, not {path.name}.")
     with atomic(path) as scratch:
         if path.suffix.lower() == ".mp4":
-            with _encoding(scratch, fps, MP4) as add:
+            with _encoding(path, fps, [*MP4, f"file:{scratch}"]) as add:
                 yield add
             return
         # A GIF's palette depends on every frame, so they wait on disk rather than in memory.
         with tempfile.TemporaryDirectory() as folder:
             frames, palette = Path(folder, "frames.mov"), Path(folder, "palette.png")
-            with _encoding(frames, min(fps, FASTEST_GIF), LOSSLESS) as add:
+            with _encoding(path, min(fps, FASTEST_GIF), [*LOSSLESS, frames]) as add:
                 yield add
-            _ffmpeg("-i", frames, "-vf", "palettegen", palette)
-            _ffmpeg(
-                "-i", frames, "-i", palette, "-lavfi", "paletteuse=dither=none:diff_mode=rectangle", f"file:{scratch}"
-            )
+            use_palette = ["-lavfi", "paletteuse=dither=none:diff_mode=rectangle", f"file:{scratch}"]
+            for arguments in (["-vf", "palettegen", palette], ["-i", palette, *use_palette]):
+                with _ffmpeg(path, ["-i", frames, *arguments]):
+                    pass
 
 
 @contextlib.contextmanager
-def _encoding(path: Path, fps: float, options: dict[str, Any]) -> Iterator[Callable[[Any], None]]:
+def _encoding(video: Path, fps: float, output: list[Any]) -> Iterator[Callable[[Any], None]]:
     from PIL import Image
 
-    size, writer = (0, 0), None
+    size, send = (0, 0), None
 
     def add(frame: Any) -> None:
-        nonlocal size, writer
+        nonlocal size, send
         pixels = as_picture(frame)
-        if writer is None:
+        if send is None:
             factor = -(-LEAST_SIDE // max(pixels.shape[:2]))
             size = factor * pixels.shape[1], factor * pixels.shape[0]
-            quiet: dict[str, Any] = {"macro_block_size": 1, "ffmpeg_log_level": "error"}
-            writer = imageio_ffmpeg.write_frames(f"file:{path}", size, fps=fps, **quiet, **options)
-            writer.send(None)
+            raw = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{size[0]}x{size[1]}", "-r", str(fps), "-i", "-"]
+            send = stack.enter_context(_ffmpeg(video, [*raw, *output]))
         if pixels.shape != (size[1], size[0], 3):
-            pixels = np.asarray(Image.fromarray(pixels).convert("RGB").resize(size, Image.Resampling.NEAREST))
-        writer.send(pixels)
+            pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST))
+        send(pixels)
+
+    with contextlib.ExitStack() as stack:
+        yield add
+    if send is None:
+        raise ZooError(f"There was no frame to write to {video}.")
+
+
+@contextlib.contextmanager
+def _ffmpeg(video: Path, arguments: list[Any]) -> Iterator[Callable[[Any], None]]:
+    """Yields a function that sends FFmpeg bytes. imageio-ffmpeg's own writer never asks how FFmpeg ended."""
+    process = subprocess.Popen(
+        [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,  # Ctrl-C is ours to handle
+        restore_signals=False,  # over a limit on a file's size it then gives a reason, and dumps no core
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+
+    def finish() -> None:
+        complaints = process.communicate()[1].decode(errors="replace").strip().splitlines()
+        # Some releases exit with 0 when it is only the file's end that does not fit.
+        if process.returncode or any(os.strerror(code) in line for line in complaints for code in NO_ROOM):
+            cause = complaints[0].rpartition("] ")[2] if complaints else f"exit status {process.returncode}"
+            raise ZooError(f"FFmpeg could not write {video}: {cause}.")
+
+    def send(content: Any) -> None:
+        assert process.stdin
+        try:
+            process.stdin.write(content)
+        except OSError:
+            finish()
+            raise
 
     try:
-        yield add
+        yield send
+        finish()
     finally:
-        if writer is not None:
-            writer.close()
-    if not (path.exists() and path.stat().st_size):
-        raise ZooError("FFmpeg wrote no video.")
-
-
-def _ffmpeg(*arguments: Any) -> None:
-    done = subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *arguments], capture_output=True, input=b"")
-    if done.returncode:
-        raise ZooError(f"FFmpeg failed: {done.stderr.decode(errors='replace').strip()}")
-
-
-def as_picture(frame: Any) -> np.ndarray:
-    if frame is None:
-        raise ZooError("The environment's render() gave no frame.")
-    if not isinstance(frame, str):
-        return np.ascontiguousarray(frame, np.uint8)
-    import matplotlib
-    from PIL import Image, ImageDraw, ImageFont
-
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSansMono.ttf"), 18)
-    text = re.sub(r"\x1b\[[0-9;]*m", "", frame)
-    *_, right, bottom = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((12, 12), text, font)
-    picture = Image.new("RGB", (int(right) + 12, int(bottom) + 12), "white")
-    ImageDraw.Draw(picture).text((12, 12), text, "black", font)
-    return np.array(picture)
+        process.kill()
+        process.wait()
+        for pipe in filter(None, (process.stdin, process.stderr)):
+            with contextlib.suppress(OSError):
+                pipe.close()
