@@ -53,7 +53,10 @@ class JointView(gymnasium.Env[Any, Any]):
         maker: Any = load_env_creator(self.maker) if isinstance(self.maker, str) else type(self).maker
         self.parallel = maker(**arguments, **({"render_mode": render_mode} if render_mode else {}))
         self.render_mode, self._names = render_mode, list(self.parallel.possible_agents)
-        self._seen = [_without_mask(self.parallel.observation_space(name)) for name in self._names]
+        whole = {name: self.parallel.observation_space(name) for name in self._names}
+        #: The members who see only the "observation" entry, as all that stands beside it is the mask.
+        self._unwrapped = {name for name, space in whole.items() if _is_observation_and_mask(space)}
+        self._seen = [space["observation"] if name in self._unwrapped else space for name, space in whole.items()]
         self._own_actions = [self.parallel.action_space(name) for name in self._names]
         flat: list[Any] = [spaces.flatten_space(space) for space in self._seen]
         counts = [int(space.n) if isinstance(space, spaces.Discrete) else 0 for space in self._own_actions]
@@ -61,8 +64,8 @@ class JointView(gymnasium.Env[Any, Any]):
         low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=np.float32)
         high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=np.float32)
         self.observation_space = JointObservations(low, high, members)
-        self._members, self._discrete = members, all(counts)
-        if self._discrete:
+        self._members = members
+        if all(counts):
             self.action_space = spaces.MultiDiscrete(counts, start=[space.start for space in self._own_actions])
         elif all(isinstance(space, spaces.Box) for space in self._own_actions):
             self.action_space = spaces.flatten_space(spaces.Tuple(self._own_actions))
@@ -103,22 +106,31 @@ class JointView(gymnasium.Env[Any, Any]):
         parts: list[Any] = []
         masks, any_mask = [], False
         for name, space, member in zip(self._names, self._seen, self._members, strict=True):
-            seen, mask = observations.get(name), infos.get(name, {}).get("action_mask")
-            if isinstance(seen, dict) and seen.keys() == {"observation", "action_mask"}:
-                seen, mask = seen["observation"], seen["action_mask"]
+            seen, mask = observations.get(name), (infos.get(name) or {}).get("action_mask")
+            if isinstance(seen, dict):
+                mask = seen.get("action_mask", mask)
+                seen = seen["observation"] if name in self._unwrapped else seen
             parts.append(np.zeros(member.width) if seen is None else spaces.flatten(space, seen))
             any_mask |= mask is not None
-            acts = mask is not None and name in self.parallel.agents
-            masks.append(np.asarray(mask, np.int8) if acts else np.ones(member.actions, np.int8))
+            masks.append(mask if name in self.parallel.agents else None)
         info: dict[str, Any] = {PRESENT: np.array([name in self.parallel.agents for name in self._names])}
-        if any_mask and self._discrete:
-            info["action_mask"] = tuple(masks)
+        if any_mask and not isinstance(self.action_space, spaces.Box):
+            info["action_mask"] = tuple(map(_own_mask, self._own_actions, masks))
         return np.concatenate(parts, dtype=np.float32), info
 
 
-def _without_mask(space: gymnasium.Space[Any]) -> gymnasium.Space[Any]:
-    has_mask = isinstance(space, spaces.Dict) and space.spaces.keys() == {"observation", "action_mask"}
-    return space["observation"] if has_mask else space  # type: ignore[index]
+def _is_observation_and_mask(space: gymnasium.Space[Any]) -> bool:
+    return isinstance(space, spaces.Dict) and space.spaces.keys() == {"observation", "action_mask"}
+
+
+def _own_mask(space: gymnasium.Space[Any], mask: Any) -> Any:
+    """A member's mask as Gymnasium's `sample` takes it. With none, every action is allowed."""
+    if isinstance(space, spaces.Discrete):
+        return np.ones(space.n, np.int8) if mask is None else np.ravel(mask).astype(bool).astype(np.int8)
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
+        flat = np.ones(space.nvec.sum()) if mask is None else np.hstack(mask)
+        return tuple(np.split(flat.astype(bool).astype(np.int8), np.cumsum(space.nvec)[:-1]))
+    return mask
 
 
 def register_parallel(env_id: str, maker: str | Callable[..., Any], **arguments: Any) -> None:

@@ -80,6 +80,41 @@ def test_the_old_api_is_translated(action, truncated, fake_gym, zoo):
     assert (played["returns"], played["truncated"]) == ([1, 1], truncated) and not survivors()
 
 
+RESETS = """
+import types
+class Discrete:
+    n = 100
+class Old:
+    observation_space = action_space = Discrete()
+    def seed(self, seed):
+        self.start = seed
+    def reset(self):
+        return self.start
+    def close(self):
+        pass
+class Wrapped(Old):
+    def reset(self, **kwargs):
+        return super().reset(**kwargs)
+class New(Old):
+    def seed(self, seed):
+        pass
+    def reset(self, **kwargs):
+        return kwargs.get("seed", 0), {"level": 1}
+class Unseeded(Old):
+    def reset(self):
+        return self.start, {"level": 1}
+def spec(name):
+    return types.SimpleNamespace(entry_point=globals()[name], kwargs={}, max_episode_steps=None)
+"""
+
+
+@pytest.mark.parametrize("name, info", [("Wrapped", {}), ("New", {"level": 1}), ("Unseeded", {"level": 1})])
+def test_every_form_of_reset_is_seeded_and_unpacked(name, info, fake_gym):
+    Path("old/gym.py").write_text(RESETS)
+    with gymnasium.make("gym/Legacy-v0", name=name) as env:
+        assert [env.reset(seed=seed) for seed in (7, 8)] == [(7, info), (8, info)]
+
+
 @pytest.mark.parametrize(
     "action, words", [(1, "(exit status 3). Its last output: out of cheese"), (2, "hung"), (3, "ZeroDivisionError")]
 )

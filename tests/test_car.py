@@ -202,7 +202,11 @@ def test_a_car_that_stays_away_is_named():
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "an error"])
 def test_the_car_is_stopped_however_the_program_ends(ending):
     ports = free_ports()
-    script = f"import agentzoo, gymnasium; env = gymnasium.make('car-live-v0', stall=10, **{ports}); env.reset()\n"
+    # A program inherits the signals that nohup, or a shell's &, has pytest ignore.
+    script = (
+        "from signal import *; signal(SIGINT, default_int_handler); signal(SIGHUP, SIG_DFL); signal(SIGTERM, SIG_DFL)\n"
+    )
+    script += f"import agentzoo, gymnasium; env = gymnasium.make('car-live-v0', stall=10, **{ports}); env.reset()\n"
     script += "env.step(1); open('moving', 'w'); input()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as program:
         with contextlib.closing(Rig(ports)) as rig:

@@ -78,6 +78,7 @@ def test_a_target_outside_the_language_is_refused(target):
         "index,x,y\n0,1,2\n1,-3,4\n",
         '"x" "y"\n"1" 1 2\n"2" -3 4\n',
         "# x y\n1.000000e+00 2.000000e+00\n-3.000000e+00 4.000000e+00\n",
+        "x,output,note\nkg,kg,\n1,2,checked\n-3,4,\n",
         "y,x\r2,1\r4,-3\r",
     ],
 )

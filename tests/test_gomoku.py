@@ -3,6 +3,7 @@ import subprocess
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 from gomoku import PBRAIN, compare_rules
 from hypothesis import given
@@ -150,9 +151,29 @@ def test_the_brain_speaks_the_gomocup_protocol():
         ["START 9", "TURN 9,0"],
         ["START 9", "INFO timeout_turn 0", "TURN 1,1", "TURN 1,1"],
         ["START 9", "BOARD", "1,1,7", "DONE"],
-        ["START 9", "INFO rule 4", "BEGIN"],
+        *(["START 9", f"INFO rule {rule}", "BEGIN"] for rule in (1, 2, 4, 8, 16, "renju")),
+        ["START 9", "INFO max_memory 1000000", "BEGIN"],
     ],
 )
 def test_the_brain_answers_a_bad_command_with_an_error(lines):
     *before, last = converse(*lines)
     assert last.startswith("ERROR") and not any(reply.startswith("ERROR") for reply in before)
+
+
+@pytest.mark.parametrize("megabytes", [130, 350])
+def test_the_brain_keeps_within_its_memory(megabytes):
+    said = ["START 15", "INFO timeout_turn 2000", f"INFO max_memory {megabytes << 20}", "TURN 7,7", "TURN 0,0", ""]
+    with subprocess.Popen(PBRAIN, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as brain:
+        print("\n".join(said), file=brain.stdin, flush=True)
+        started, *moves = (brain.stdout.readline().strip() for _ in range(3))
+        used = psutil.Process(brain.pid).memory_info().rss
+    assert started == "OK" and all(move.replace(",", "").isdecimal() for move in moves) and used < megabytes << 20
+
+
+def test_a_restored_agent_saves_the_steps_that_it_learned_from():
+    seen, small = [], {"num_envs": 4, "train_simulations": 2, "batch_size": 1000, "eval_every": 0}
+    agentzoo.train("gomoku-v0", "gomoku", steps=8, out="run", on_progress=seen.append, **small)
+    restored = agentzoo.load_agent("gomoku", "gomoku-v0", **small)
+    restored.set_state(seen[0].agent.get_state())
+    restored.save("restored.h5")
+    assert restored.read_origin("restored.h5", {}).steps == restored.read_origin("run/last.h5", {}).steps

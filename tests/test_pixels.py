@@ -18,6 +18,7 @@ from agentzoo.models.encoding import Encoder
 from agentzoo.models.opening import read_model
 from agentzoo.models.screens import make_encoder
 from agentzoo.running.loading import prepare
+from agentzoo_atari.env import Atari
 
 TINY = {"screen_size": 16, "hidden": (16,), "num_envs": 4, "train_every": 32, "batch_size": 16, "eval_episodes": 2}
 
@@ -73,6 +74,8 @@ def test_atari_frames_are_the_native_ones_with_the_ids_own_sticky_actions(env_id
 
     native, rng = AtariVectorEnv("pong", 1, repeat_action_probability=sticky), np.random.default_rng(0)
     native.reset(seed=7)
+    for _ in range(3 if sticky else 0):  # FIRE is held
+        native.step(np.array([1]))
     with prepare("dqn", env_id).environment.make(render_mode="rgb_array") as env:
         for frame, reward, *_ in play(env, 7, 80)[1:]:
             stacks, rewards, *_ = native.step(rng.integers(6, size=1))
@@ -86,6 +89,24 @@ def test_atari_frames_are_the_native_ones_with_the_ids_own_sticky_actions(env_id
         > 0.98
     )
     assert gymnasium.make(env_id).observation_space.shape == (210, 160, 3)
+
+
+def test_breakout_is_served_despite_sticky_actions():
+    with prepare("dqn", "ALE/Breakout-v5").environment.make() as env:
+        for seed in range(12):
+            env.reset(seed=seed)
+            frames = [env.step(0)[0] for _ in range(10)]
+            assert not np.array_equal(frames[-1], frames[-3]), "no ball is moving"
+
+
+def test_a_range_of_frame_skips_is_drawn_from_the_seed():
+    def episode(env, seed):
+        env.reset(seed=seed)
+        return next(steps for steps in range(1, 601) if env.step(0)[3])
+
+    with Atari(game="pong", frameskip=(2, 5), noop_max=0, use_fire_reset=False, max_num_frames_per_episode=600) as env:
+        lengths = [episode(env, seed) for seed in (0, 1, 2, 0)]
+    assert np.mean(lengths) == pytest.approx(200, rel=0.05) and lengths[0] == lengths[3] and len(set(lengths)) > 1
 
 
 def test_atari_scores_are_raw_and_for_whole_games_while_training_sees_lives_and_clipped_rewards():

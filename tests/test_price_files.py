@@ -150,6 +150,8 @@ def test_any_spelling_gives_the_clean_series_or_names_the_ambiguity(
 ):
     assume(date.isascii() or encoding != "cp1252")
     days = pd.date_range(start, periods=length, freq=frequency)
+    # A series that never leaves the first weeks around 1970 has no telling unit.
+    assume("%" in date or abs(days - pd.Timestamp(0)).max().days > 120)
     rows = {
         "oldest": range(length),
         "newest": range(length)[::-1],

@@ -42,3 +42,14 @@ def test_other_fields_are_filled(agent, size):
 def test_the_scripted_baseline_takes_about_630_moves():
     metrics = agentzoo.act("snake-v0", "hamilton", episodes=40).metrics
     assert metrics["won"] == 1 and metrics["moves"] == pytest.approx(632, abs=30)
+
+
+@pytest.mark.parametrize("safety", [True, False])
+def test_it_trains_with_a_normaliser_and_without_the_rule_and_stays_blind_to_it(safety):
+    small = {"hidden": 8, "num_envs": 8, "learning_starts": 64, "train_every": 128, "updates": 1, "eval_every": 0}
+    agentzoo.train("snake-v0", "snake", steps=512, out="run", safety=safety, normalize=True, **small)
+    network = agentzoo.load_agent("snake", "snake-v0", "run/last.h5").network
+    assert np.ptp(network.find("normalizer").weights[0]) > 0.1
+    views = np.zeros((2, lanes.VIEW_WIDTH), np.float32)
+    views[1, lanes.SAFE_FLAGS :] = 1
+    np.testing.assert_allclose(*network(views), atol=1e-6)

@@ -129,6 +129,45 @@ class Motley(ParallelEnv):
 register_parallel("test/Motley-v0", Motley)
 
 
+class Picky(ParallelEnv):
+    """Allows only the last choice, and says so under `keys` of the observation, or else in the info."""
+
+    metadata, possible_agents = {}, ["a", "b"]
+
+    def __init__(self, keys, choices):
+        self.seen = spaces.Dict({key: spaces.MultiBinary(3) for key in keys})
+        self.choices = spaces.Discrete(3) if choices == "single" else spaces.MultiDiscrete([3])
+
+    def observation_space(self, agent):
+        return self.seen
+
+    def action_space(self, agent):
+        return self.choices
+
+    def reset(self, seed=None, options=None):
+        self.agents, mask = list(self.possible_agents), np.array([0, 0, 1], np.int8)
+        info = {} if "action_mask" in self.seen.keys() else {"action_mask": mask}  # noqa: SIM118 (a space's `in` differs)
+        return dict.fromkeys(self.agents, dict.fromkeys(self.seen, mask)), dict.fromkeys(self.agents, info)
+
+    def step(self, actions):
+        (seen, infos), self.agents = self.reset(), []
+        rewards = {name: float(np.all(action == 2)) for name, action in actions.items()}
+        return seen, rewards, dict.fromkeys(seen, True), dict.fromkeys(seen, False), infos
+
+
+register_parallel("test/Picky-v0", Picky, keys=["observation"], choices="single")
+
+
+@pytest.mark.parametrize("choices", ["single", "several"])
+@pytest.mark.parametrize("agent", ["random", "dqn"])
+@pytest.mark.parametrize(
+    "keys", ["observation action_mask", "observation action_mask state", "obs action_mask", "observation state"]
+)
+def test_masks_hold_wherever_a_member_keeps_them(keys, agent, choices):
+    played = agentzoo.act("test/Picky-v0", agent, episodes=5, env_args={"keys": keys.split(), "choices": choices})
+    assert played.mean_return == 2
+
+
 @pytest.mark.parametrize("agent", ["iql", "dial"])
 @pytest.mark.slow
 def test_unlike_members_with_masks_each_learn_their_best(agent):

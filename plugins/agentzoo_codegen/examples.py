@@ -81,18 +81,26 @@ def _split_header(rows: Rows) -> tuple[list[str], Rows]:
         return sum(bool(re.fullmatch(NUMBER, cell)) for cell in row) >= min(2, len(row)) and not is_numbered_header
 
     first = next((line for line, row in rows.items() if is_data(row)), 0)
-    header = next((row for line, row in reversed(rows.items()) if line < first), [])
-    if len(header) > 1 and any(re.fullmatch(NUMBER, cell) for cell in header) and header[0]:
-        first, header = max(line for line in rows if line < first), []  # a first example with a mistake in it
-    data = {line: row for line, row in rows.items() if line >= first > 0 and row != header}
+    above = [line for line, row in rows.items() if line < first and sum(map(bool, row)) > 1]  # not the titles
+    while above and rows[above[-1]][0] and any(re.fullmatch(NUMBER, cell) for cell in rows[above[-1]]):
+        first = above.pop()  # an example with a mistake in it
+    # A row of units may lie under the names.
+    header = max((rows[line] for line in reversed(above)), key=_likeness_to_header, default=[])
+    data = {line: row for line, row in rows.items() if line >= first > 0 and row not in (header, ["```"])}
     width = max(map(len, [header, *data.values()]))
-    if sum(map(bool, header)) < 2:  # a title
-        header = []
-    elif all(len(row) == len(header) + 1 and row[-1] for row in data.values()):
+    if header and all(len(row) == len(header) + 1 and row[-1] for row in data.values()):
         header = ["", *header] if _counts_rows([row[0] for row in data.values()]) else header  # as R leaves it out
     return header and header + [""] * (width - len(header)), {
         line: row + [""] * (width - len(row)) for line, row in data.items()
     }
+
+
+def _likeness_to_header(row: list[str]) -> tuple[int, bool, int]:
+    return len(row), any(map(_is_output, row)), len(set(filter(is_name, row)))
+
+
+def _is_output(name: str) -> bool:
+    return bool(re.fullmatch(OUTPUT_NAME, name.lower()))
 
 
 def _counts_rows(cells: list[str]) -> bool:
@@ -100,10 +108,12 @@ def _counts_rows(cells: list[str]) -> bool:
 
 
 def _value_columns(path: Path, header: list[str], rows: Rows) -> list[int]:
-    """The places of the inputs and the output: not of empty columns, nor of the row labels in front."""
+    """The places of the inputs and the output: not of empty columns or remarks, nor of the row labels in front."""
     columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
     names = [re.sub(r"^(Unnamed: \d+|\.\.\.\d+)$", "", name) for name in header] or [""] * len(columns)
     places = [place for place, cells in enumerate(columns) if any(cells) or names[place]]
+    if any(map(_is_output, names)):  # so a column with no numbers is not the output, but remarks
+        places = [place for place in places if _is_output(names[place]) or re.search(r"\d", "".join(columns[place]))]
     while header and len(places) > 2:
         name = names[places[0]]
         if name and not (re.fullmatch(COUNTER_NAME, name.lower()) and _counts_rows(columns[places[0]])):
@@ -123,7 +133,7 @@ def _output_column(names: list[str]) -> int:
     names = [name.lower() for name in names]
     if sum(not re.fullmatch(r"x_?\d*", name) for name in names) == 1 and "y" in names:
         return names.index("y")
-    return max((place for place, name in enumerate(names) if re.fullmatch(OUTPUT_NAME, name)), default=len(names) - 1)
+    return max((place for place, name in enumerate(names) if _is_output(name)), default=len(names) - 1)
 
 
 def _whole_number(cell: str, where: str) -> int:

@@ -52,6 +52,8 @@ class GomokuAgent(agentzoo.Agent):
         self._self_play: SelfPlay | None = None
         self._learner: Any = None
         self._threads, self._steps = ThreadpoolController(), 0
+        #: The most simulations for one move, which sets the tree's memory.
+        self.capacity = MAX_SIMULATIONS
 
     @classmethod
     def misfit(cls, observation_space: Space[Any], action_space: Space[Any]) -> str | None:
@@ -85,8 +87,8 @@ class GomokuAgent(agentzoo.Agent):
 
     def prepare(self) -> Search:
         """Compile the search or load it from Numba's cache, so that no move's time goes on that."""
-        if self._search is None:
-            search = Search(self.size, 1, MAX_SIMULATIONS, LEAVES_AT_ONCE)
+        if self._search is None or self._search.capacity != self.capacity:
+            search = Search(self.size, 1, self.capacity, LEAVES_AT_ONCE)
             search.start(np.zeros((1, self.size**2)), self.network, 1)
             self._search = search
         return self._search
@@ -100,18 +102,18 @@ class GomokuAgent(agentzoo.Agent):
         budget = CHECKED_PER_SIMULATION * simulations if simulations else int(CHECKED_PER_SECOND * seconds)
         with self._threads.limit(limits=1, user_api="blas"):  # the products are too small to share
             search.start(board[None], self.network, max(budget, 1))
-            for _ in range(simulations or MAX_SIMULATIONS // LEAVES_AT_ONCE):
+            for _ in range(simulations or self.capacity // LEAVES_AT_ONCE):
                 before, now = now, time.perf_counter()
                 longest, done = max(longest, now - before), search.simulations
                 if search.is_settled or (done >= simulations if simulations else now + 2 * longest > deadline):
                     break
-                search.grow(min(LEAVES_AT_ONCE, 1 + done // 8, (simulations or MAX_SIMULATIONS) - done))
+                search.grow(min(LEAVES_AT_ONCE, 1 + done // 8, (simulations or self.capacity) - done))
         return int(search.roots().best()[0])
 
     def learn(self, run: agentzoo.Run) -> None:
         with run.untimed():
             learner, games = self._training()
-        settings = self.settings
+        settings, self._steps = self.settings, run.steps
         while run.keep_going():
             run.count(settings.num_envs, games.move(self.network, self.rng))
             self._steps = run.steps
@@ -134,10 +136,11 @@ class GomokuAgent(agentzoo.Agent):
     def get_state(self) -> dict[str, Any]:
         games = self._self_play
         trained = None if games is None else {"learner": self._learner.get_state(), "self_play": games.state}
-        return {"network": models.to_state(self.network), "training": trained}
+        return {"network": models.to_state(self.network), "training": trained, "steps": self._steps}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.network, self._self_play = models.from_state(state["network"]), None
+        self._steps = state.get("steps", 0)  # checkpoints up to 0.2.0 have none
         if state["training"]:
             learner, games = self._training()
             learner.set_state(state["training"]["learner"])

@@ -8,19 +8,23 @@ from collections.abc import Iterator
 from importlib import metadata
 
 import numpy as np
+import psutil
 from gymnasium import spaces
 
 from agentzoo import UsageError
-from agentzoo_gomoku.agent import GomokuAgent
+from agentzoo_gomoku.agent import MAX_SIMULATIONS, GomokuAgent
 from agentzoo_gomoku.board import EMPTY, MAX_SIZE, MIN_SIZE, OTHER, OWN
 from agentzoo_gomoku.presets import WEIGHTS
+from agentzoo_gomoku.search import BYTES_PER_SIMULATION
 
 USUAL_SECONDS, MAX_SECONDS, SHORTEST_SEARCH = 0.25, 5.0, 0.02
 #: Of a turn's limit it uses this share, less this many seconds for the pipe and the scheduler.
 TURN_SHARE, SPARE_SECONDS = 0.8, 0.03
 MOVES_TO_SAVE_FOR = 15
-#: Bits of INFO rule for exactly five, renju and caro.
-OTHER_RULES = 1 | 4 | 8
+#: What the search adds to the process apart from its tree: Numba, while it compiles, takes about 170 MB.
+COMPILER_BYTES, FEWEST_SIMULATIONS = 210 << 20, 1000
+#: How long after START a manager may take to state its memory limit, before the search is loaded.
+INFO_SECONDS = 0.2
 
 
 class Brain:
@@ -28,10 +32,11 @@ class Brain:
         self._lines, self._info = lines, dict[str, int]()
         self._agent: GomokuAgent | None = None
         self._board = np.zeros(0, np.uint8)
-        self._preparing = threading.Thread()
+        self._preparing, self._informed = threading.Thread(), threading.Event()
+        self._rule, self._bare_bytes = "0", psutil.Process().memory_info().rss
 
     def answer(self, line: str) -> str | None:
-        command, _, rest = line.strip().partition(" ")
+        command, _, rest = " ".join(line.split()).partition(" ")
         self._asked = time.perf_counter()
         handler = getattr(self, f"on_{command.lower()}", None)
         if handler is None:
@@ -51,9 +56,22 @@ class Brain:
         self._agent.load(WEIGHTS)
         self._board = np.zeros(size * size, np.uint8)
         # Compiling takes seconds the first time. Until it is done, the bare network answers.
-        self._preparing = threading.Thread(target=self._agent.prepare, daemon=True)
+        self._preparing = threading.Thread(target=self._prepare, args=[self._agent], daemon=True)
         self._preparing.start()
         return "OK"
+
+    def _prepare(self, agent: GomokuAgent) -> None:
+        self._informed.wait(INFO_SECONDS)
+        if capacity := self._capacity():
+            agent.capacity = capacity
+            agent.prepare()
+
+    def _capacity(self) -> int:
+        """How many simulations `max_memory` has room for; 0 if it has none for the search."""
+        if (limit := self._info.get("max_memory", 0)) <= 0:
+            return MAX_SIMULATIONS
+        room = (limit - self._bare_bytes - COMPILER_BYTES) // BYTES_PER_SIMULATION
+        return min(room, MAX_SIMULATIONS) if room >= FEWEST_SIMULATIONS else 0
 
     def on_rectstart(self, rest: str) -> str:
         width, _, height = rest.replace(" ", "").partition(",")
@@ -68,8 +86,12 @@ class Brain:
 
     def on_info(self, rest: str) -> None:
         key, _, value = rest.partition(" ")
-        if value.strip().removeprefix("-").isdecimal() and len(value) < 20:
+        if key.lower() == "rule":
+            self._rule = value
+        elif value.removeprefix("-").isdecimal() and len(value) < 20:
             self._info[key.lower()] = int(value)
+        if "max_memory" in self._info:
+            self._informed.set()
 
     def on_begin(self, rest: str) -> str:
         return self._move()
@@ -116,13 +138,17 @@ class Brain:
     def _move(self) -> str:
         agent, board = self._agent, self._board
         assert agent is not None
-        if self._info.get("rule", 0) & OTHER_RULES:
-            raise UsageError("only freestyle is played: five or more in a row")
+        self._informed.set()
+        if self._rule != "0":
+            raise UsageError(f"only freestyle is played (rule 0: five or more in a row), not rule {self._rule[:40]}")
+        if 0 < self._info.get("max_memory", 0) < (used := psutil.Process().memory_info().rss):
+            raise UsageError(f"max_memory is too low: {used >> 20} MB is in use")
         if board.all():
             raise UsageError("the board is full")
         move = agent.glance(board, board == EMPTY, helped=True) if self._preparing.is_alive() else None
         self._preparing.join(max(self._seconds() / 2, 0))
-        if not self._preparing.is_alive() and self._seconds() >= SHORTEST_SEARCH:
+        if not self._preparing.is_alive() and self._seconds() >= SHORTEST_SEARCH and (capacity := self._capacity()):
+            agent.capacity = capacity
             move = agent.think(board, self._seconds())
         move = agent.glance(board, board == EMPTY, helped=True) if move is None else move
         board[move] = OWN

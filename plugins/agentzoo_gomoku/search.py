@@ -9,6 +9,10 @@ from agentzoo_gomoku import tree
 from agentzoo_gomoku.board import PLANES, frame
 from agentzoo_gomoku.tree import CHILDREN, LOST, MOVE, PRIOR, PROOF, ROOT_WIDTH, TOTAL, VISITS, WON
 
+NODES_PER_SIMULATION = tree.WIDTH + 4
+#: A node is six int32 and two float32.
+BYTES_PER_SIMULATION = 32 * NODES_PER_SIMULATION
+
 
 class Roots(NamedTuple):
     """Each root's candidate moves, as [games, ROOT_WIDTH]; `real` says which columns hold one."""
@@ -33,7 +37,8 @@ class Search:
 
     def __init__(self, size: int, games: int, simulations: int, batch: int):
         self.size, self.batch, (self._empty, self._cells) = size, batch, frame(size)
-        room = (simulations + 2 * batch) * (tree.WIDTH + 4) + size * size + 2 * ROOT_WIDTH
+        self.capacity = simulations
+        room = (simulations + 2 * batch) * NODES_PER_SIMULATION + size * size + 2 * ROOT_WIDTH
         self._positions = np.repeat(self._empty[None], games, axis=0)
         self._nodes, self._sums = np.zeros((games, room, 6), np.int32), np.zeros((games, room, 2), np.float32)
         self._leaves = np.zeros((games * batch, 2), np.int64)

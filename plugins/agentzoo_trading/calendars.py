@@ -110,7 +110,8 @@ def _day_or_month_first(by_day: np.ndarray, by_month: np.ndarray, dayfirst: bool
         if dayfirst not in (None, only_day):
             raise UsageError(f"its dates start with the {'day' if only_day else 'month'}: leave out dayfirst")
         return by_day if only_day else by_month
-    if dayfirst is None and "." in example and is_in_order(by_day) >= is_in_order(by_month):
+    is_plausible = is_in_order(by_day) >= is_in_order(by_month) and _sparseness(by_day) <= 2 * _sparseness(by_month)
+    if dayfirst is None and "." in example and is_plausible:
         return by_day
     if dayfirst is None:
         raise UsageError(

@@ -115,8 +115,11 @@ def _from_counts(values: np.ndarray) -> np.ndarray:
     each, alike = counted(units), counted(units.max())
     if units.min() == units.max():
         return alike
-    # Near 1970 a number is small in any unit.
-    if calendars.is_in_order(shortest := min(alike, each, key=np.ptp)):
+    # Near 1970 a number is small in any unit. In the wrong one, its rows pass 1,000 times too fast or too slowly.
+    shortest = min(alike, each, key=np.ptp)
+    steps = np.abs(np.diff(shortest).astype(float))
+    paces = [np.median(steps[units[1:] == unit]) for unit in np.unique(units[1:])]
+    if calendars.is_in_order(shortest) and max(paces) < 100 * min(paces):
         return shortest
     if np.datetime64("1980") <= each.min() and each.max() < np.datetime64("2100"):
         return each

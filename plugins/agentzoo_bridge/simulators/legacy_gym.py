@@ -24,7 +24,9 @@ class Simulator:
         self._renders_by_mode = "render_mode" not in inspect.signature(creator).parameters
         mode = {"render_mode": "rgb_array"} if rendering and not self._renders_by_mode else {}
         self.env = creator(**{**getattr(spec, "kwargs", getattr(spec, "_kwargs", {})), **arguments, **mode})
-        self._takes_seed = "seed" in inspect.signature(self.env.reset).parameters
+        parameters = inspect.signature(self.env.reset).parameters
+        self._names_seed = "seed" in parameters
+        self._takes_seed = self._names_seed or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         self._limit, self._steps = spec.max_episode_steps, 0
 
     def spaces(self) -> list[Any]:
@@ -32,13 +34,23 @@ class Simulator:
 
     def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
         self._steps = 0
-        if not self._takes_seed and hasattr(self.env, "seed"):
+        if not self._names_seed and hasattr(self.env, "seed"):
             self.env.seed(seed)
         random.seed(seed)
         np.random.seed(seed)
-        outcome = self.env.reset(seed=seed) if self._takes_seed else self.env.reset()
-        has_info = self._takes_seed and isinstance(outcome, tuple) and isinstance(outcome[-1], dict)
-        return outcome if has_info else (outcome, {})
+        outcome = self._reset_with(seed)
+        is_pair = isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)
+        return outcome if is_pair and not _has_layout(outcome, self.env.observation_space) else (outcome, {})
+
+    def _reset_with(self, seed: int) -> Any:
+        if self._takes_seed:
+            try:
+                return self.env.reset(seed=seed)
+            except TypeError as error:  # reset(**kwargs) may hand them on to an older reset()
+                if self._names_seed or "'seed'" not in str(error):
+                    raise
+                self._takes_seed = False
+        return self.env.reset()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, done, *rest = self.env.step(action)
@@ -53,6 +65,16 @@ class Simulator:
 
     def close(self) -> None:
         self.env.close()
+
+
+def _has_layout(value: Any, space: Any) -> bool:
+    """Whether tuples and dicts nest as in the space. Old packages often declare their bounds wrongly."""
+    parts = getattr(space, "spaces", None)
+    if isinstance(parts, dict):
+        return isinstance(value, dict) and value.keys() == parts.keys()
+    if parts is None:
+        return not any(isinstance(part, dict) for part in (value if isinstance(value, tuple) else [value]))
+    return isinstance(value, (tuple, list)) and len(value) == len(parts) and all(map(_has_layout, value, parts))
 
 
 def _describe(space: Any) -> list[Any]:
