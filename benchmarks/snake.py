@@ -5,6 +5,7 @@ from pathlib import Path
 
 import agentzoo
 from agentzoo_snake.agent import SnakeAgent
+from agentzoo_weights import FOLDER
 
 FRESH = 10**6
 GAMES = {8: 1000, 6: 200, 10: 200, 20: 20}
@@ -26,7 +27,7 @@ if __name__ == "__main__":
             "snake, safety=false": {"agent": "snake", "safety": False},
             "snake, untrained": {"agent": "snake", "weights": untrained_weights(Path(scratch, "untrained.h5"))},
             "hamilton": {"agent": "hamilton"},
-            "dqn": {"agent": "dqn"},
+            "dqn": {"agent": "dqn", "weights": FOLDER / "snake-dqn.h5"},  # also at sizes that it was not made for
         }
         for size, games in GAMES.items():
             for name, given in players.items():

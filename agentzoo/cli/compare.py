@@ -37,4 +37,5 @@ def compare(as_json: bool, plot: str | None, **arguments: Any) -> None:
         for rank, player in enumerate(result.players)
     ]
     print_table(("player", "return", "95% interval", "gap to best", "95% interval", *metrics), rows)
-    click.echo(f"\n{result.episodes:,} episodes of {result.env} each, from seed {result.seed}. Plot: {result.plot}")
+    game = " ".join([result.env, *(f"{key}={value}" for key, value in result.env_args.items())])
+    click.echo(f"\n{result.episodes:,} episodes of {game} each, from seed {result.seed}. Plot: {result.plot}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,16 @@ class Preset:
     adapt: Callable[[EnvSpec, Mapping[str, Any], Mapping[str, Any]], EnvSpec] = lambda spec, args, settings: spec
     #: For `weights check`: starts what stands in for hardware, and gives the arguments that reach it.
     stand_in: Callable[[], contextlib.AbstractContextManager[dict[str, Any]]] = lambda: contextlib.nullcontext({})
+    #: The arguments under which the weights still play their game: each at any value (None), or from least to most.
+    #: Under any other change of an argument, there are no shipped weights.
+    good_for: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
+
+    def covers(self, name: str, value: Any) -> bool:
+        """Whether `good_for` has that value, or every one in a list."""
+        if (ends := self.good_for.get(name)) is None:
+            return name in self.good_for
+        values = value if isinstance(value, list | tuple) else [value]
+        return all(isinstance(one, numbers.Real) and ends[0] <= float(one) <= ends[1] for one in values)
 
     @property
     def example_env(self) -> str:

@@ -19,6 +19,7 @@ from agentzoo.reporting.sources import Recording, TrainingRun, find_sources, rea
 from agentzoo.running.result import Result
 from agentzoo.running.uncertainty import interval
 from agentzoo.settings import as_text
+from agentzoo.sharing import WITHHELD, Arguments, shown
 from agentzoo.viewing import plots
 from agentzoo.viewing.terminal import figure, printable
 
@@ -76,8 +77,8 @@ def report(
 
 def _training_section(env: str | None, runs: list[TrainingRun], show: Callable[[TrainingRun], Any]) -> dict[str, Any]:
     """Runs that differ only in their seeds form a group."""
-    described = [{"agent": run.plan.agent, **run.plan.env_args, **run.plan.settings} for run in runs]
-    spelled = [{key: as_text(value) for key, value in settings.items()} for settings in described]
+    declared = Arguments.of(env)
+    spelled = _labels(runs, declared)
     groups: dict[str, list[TrainingRun]] = collections.defaultdict(list)
     for run, own in zip(runs, spelled, strict=True):
         peers = [other for other in spelled if other["agent"] == own["agent"]]
@@ -98,14 +99,37 @@ def _training_section(env: str | None, runs: list[TrainingRun], show: Callable[[
             "name": name,
             "colour": matplotlib.colors.to_hex(f"C{colours[name]}"),
             "runs": [_summary(run) for run in group],
-            "settings": group[0].plan.settings | msgspec.to_builtins(group[0].plan.run_settings),
-            "env_args": group[0].plan.env_args,
-            "command": group[0].origin.command,
+            "settings": _shown_settings(group[0].plan.settings) | msgspec.to_builtins(group[0].plan.run_settings),
+            "env_args": declared.masked(group[0].plan.env_args),
+            "command": declared.command(group[0].origin.command or ""),
             "play": show(best[name]) if name in played else None,
         }
         for name, group in groups.items()
     ]
     return {"env": env, "charts": charts, "groups": described_groups}
+
+
+def _labels(runs: list[TrainingRun], declared: Arguments) -> list[dict[str, str]]:
+    """What each run was given. Values that the page may not show are numbered, so that they still tell runs apart."""
+    hidden: dict[str, list[str]] = collections.defaultdict(list)
+    labels = []
+    for run in runs:
+        given = {"agent": run.plan.agent, **run.plan.env_args, **run.plan.settings}
+        public = {"agent": run.plan.agent, **declared.masked(run.plan.env_args), **_shown_settings(run.plan.settings)}
+        labels.append({name: as_text(value) for name, value in public.items()})
+        for name in [name for name in public if public[name] == WITHHELD or labels[-1][name] != as_text(given[name])]:
+            hidden[name] = list(dict.fromkeys([*hidden[name], as_text(given[name])]))
+            labels[-1][name] = f"#{hidden[name].index(as_text(given[name])) + 1}"
+    return labels
+
+
+def _shown_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: shown(name, value) for name, value in settings.items()}
+
+
+def _shown_path(path: Path) -> str:
+    """Without the folders above the working one, which may have a user's name in them."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else shown("path", path))
 
 
 def _score(run: TrainingRun) -> float:
@@ -117,25 +141,32 @@ def _summary(run: TrainingRun) -> dict[str, Any]:
         max([run.reached[name], *run.episodes[name].dropna(), *run.evaluations[name].dropna()])
         for name in ("steps", "seconds")
     )
-    return {"path": run.path, "seed": run.plan.seed, "steps": int(steps), "seconds": seconds, "best": run.best_score}
+    reached = {"steps": int(steps), "seconds": seconds, "best": run.best_score}
+    return {"path": _shown_path(run.path), "seed": run.plan.seed, **reached}
 
 
 def _play_section(
     source: TrainingRun | Recording, episodes: int | None, video: bool, env: str | None, env_args: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Whatever cannot be played or drawn leaves a note, and the rest of the page stands."""
-    section: dict[str, Any] = {"path": source.path, "origin": source.origin, "note": None, "charts": []}
+    origin, path = source.origin, _shown_path(source.path)
+    declared = Arguments.of(origin.env)
+    section: dict[str, Any] = {"path": path, "origin": origin, "note": None, "charts": []}
+    section["env_args"] = declared.masked(origin.env_args) | dict.fromkeys(origin.withheld_args, WITHHELD)
     recording = source if isinstance(source, Recording) else None
     try:
         environment = replays.allowed_environment(source.origin, env, env_args)
         if isinstance(source, TrainingRun) and episodes != 0:
             recording = replays.play_best(source, environment, episodes)
         if recording and recording.first_actions:
-            shown = replays.replay(recording, environment, video)
-            section.update(picture=_address("image/png", shown.picture), replayed=shown.steps)
-            section.update(video=shown.video and _address("video/mp4", shown.video))
+            replay = replays.replay(recording, environment, video)
+            section.update(picture=_address("image/png", replay.picture), replayed=replay.steps)
+            section.update(video=replay.video and _address("video/mp4", replay.video))
     except Exception as error:  # an environment's own code may raise anything
-        section["note"] = f"No replay of {source.path}: {error if isinstance(error, ZooError) else describe(error)}"
+        cause = (str(error) if isinstance(error, ZooError) else describe(error)).replace(str(source.path), path)
+        section["note"] = (
+            f"No replay of {path}: {declared.redacted(declared.redacted(cause, env_args), origin.env_args)}"
+        )
     if recording is None:
         return section
     returns, actions = recording.returns, recording.actions

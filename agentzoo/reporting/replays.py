@@ -21,7 +21,8 @@ from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.reporting.sources import Recording, TrainingRun, read_recording
 from agentzoo.running.acting import act
 from agentzoo.running.comparing import find_model
-from agentzoo.running.loading import as_flags, recorded_form, without_notes
+from agentzoo.running.loading import recorded_form, without_notes
+from agentzoo.sharing import Arguments, ask_again
 from agentzoo.spaces import parse_actions
 from agentzoo.viewing.frames import as_picture
 from agentzoo.viewing.live import DEFAULT_FPS, picture_mode
@@ -49,22 +50,12 @@ def allowed_environment(origin: Origin, env: str | None, env_args: Mapping[str, 
             given = resolve("" if runs_code(origin.env) else origin.env)
         except UsageError:
             raise UsageError(f"{origin.env} is not registered. If a file or a module defines it, add --env.") from None
-    metadata = Environment(given).metadata
+    declared = Arguments(given)
     if given.nondeterministic:
         raise UsageError(f"{origin.env} does not repeat itself, so a report leaves it alone.")
-    safe = {*env_args, *metadata.get("harmless_args", ())}
-    withheld = {
-        key: value
-        for key, value in origin.env_args.items()
-        if key not in safe and (key in metadata.get("code_args", ()) or not _is_numeric(value))
-    }
-    if withheld:
-        raise UsageError(f"It had arguments that only you can give: add {' '.join(as_flags('--env-arg', withheld))}")
-    return Environment(given, origin.env_args | {key: env_args[key] for key in env_args.keys() & origin.env_args})
-
-
-def _is_numeric(value: Any) -> bool:
-    return all(map(_is_numeric, value)) if isinstance(value, list) else isinstance(value, int | float | None)
+    kept, needed = declared.kept(origin.env_args), [*declared.withheld(origin.env_args), *origin.withheld_args]
+    ask_again("It had", [name for name in dict.fromkeys(needed) if name not in env_args])
+    return Environment(given, kept | {name: env_args[name] for name in env_args.keys() & {*origin.env_args, *needed}})
 
 
 def play_best(run: TrainingRun, environment: Environment, episodes: int | None) -> Recording:

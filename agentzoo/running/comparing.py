@@ -11,9 +11,10 @@ from agentzoo.errors import UsageError, WeightsError, unknown
 from agentzoo.files import PathLike, atomic, claim_data_path, refuse_overwrite
 from agentzoo.registry.agents import agent_class, agent_entries, loadable_agents
 from agentzoo.running.acting import act
-from agentzoo.running.loading import build_agent, prepare, require_weights
+from agentzoo.running.loading import Setup, build_agent, prepare, require_weights, without_notes
 from agentzoo.running.result import Result
 from agentzoo.running.uncertainty import interval
+from agentzoo.sharing import Arguments, same
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -47,10 +48,15 @@ def compare(
     for key in settings.keys() - {key for fields in known.values() for key in fields}:
         raise unknown("setting of these agents called", key, {key for fields in known.values() for key in fields})
     own = {name: {key: value for key, value in settings.items() if key in known[name]} for name in entries}
-    for name, (agent, weights) in entries.items():  # a mistake shows before any time is spent
-        setup = prepare(agent, env, weights, own[name], env_args)
-        require_weights(setup)
-        build_agent(setup, seed)
+
+    def set_up(args: Mapping[str, Any] | None) -> dict[str, Setup]:
+        return {name: prepare(agent, env, weights, own[name], args) for name, (agent, weights) in entries.items()}
+
+    with without_notes():  # a mistake shows before any time is spent; the notes come as each one plays
+        env_args = {**_common_game(set_up(env_args)), **(env_args or {})}
+        for setup in set_up(env_args).values():
+            require_weights(setup)
+            build_agent(setup, seed)
 
     rows = []
     for number, (name, (agent, weights)) in enumerate(entries.items()):
@@ -67,7 +73,7 @@ def compare(
     for row in rows:  # episode by episode, which takes out the luck that both shared
         gaps = np.subtract(row.returns, rows[0].returns)
         row.update(gap=float(gaps.mean()), gap_interval=interval(gaps))
-    result = Result(env=played.env, episodes=episodes, seed=seed, players=rows, plot=None)
+    result = Result(env=played.env, env_args=env_args, episodes=episodes, seed=seed, players=rows, plot=None)
     if plot:
         from agentzoo.viewing.plots import draw_comparison
 
@@ -76,6 +82,30 @@ def compare(
             draw_comparison(played.env, rows).savefig(scratch)
         result["plot"] = str(path)
     return result
+
+
+def _common_game(setups: dict[str, Setup]) -> dict[str, Any]:
+    """The arguments that some players' files or presets bring, and that all must therefore play under.
+
+    Those that only choose a player's view of the game, or how it spells its actions, remain its own.
+    """
+    declared = {name: Arguments(setup.environment.spec) for name, setup in setups.items()}
+    views = {key for one in declared.values() for key in one.metadata.get("view_args", ())}
+    common = {}
+    for key in dict.fromkeys(key for setup in setups.values() for key in setup.environment.args if key not in views):
+        wanted = {
+            name: setup.environment.args.get(key, declared[name].defaults.get(key))
+            for name, setup in setups.items()
+            # Shipped weights have their say later: under arguments that they were not made for, there are none.
+            if key in setup.environment.args or (setup.origin.env == setup.environment.id and not setup.shipped)
+        }
+        common[key] = next(iter(wanted.values()))
+        if not all(same(value, common[key]) for value in wanted.values()):
+            games = "; ".join(f"{name} for {key}={value}" for name, value in wanted.items())
+            raise UsageError(
+                f"These players were made for different games: {games}. Choose one with --env-arg {key}=..."
+            )
+    return common
 
 
 def _identify(player: str) -> tuple[str, Path | None]:

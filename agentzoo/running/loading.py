@@ -18,8 +18,10 @@ from agentzoo.registry import environments
 from agentzoo.registry.agents import agent_class, fitting_agents
 from agentzoo.registry.environments import Environment
 from agentzoo.registry.presets import find_preset
+from agentzoo.running import arguments
 from agentzoo.running.plan import RunSettings
 from agentzoo.running.trial import better_guess
+from agentzoo.sharing import Arguments, differing
 
 log = logging.getLogger("agentzoo")
 
@@ -36,6 +38,8 @@ class Setup:
     shipped: bool = False
     #: What the weights or the recording say about themselves.
     origin: Origin = field(default_factory=Origin)
+    #: The arguments that the shipped weights were not made for, if that is why there are none.
+    unfit_args: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> type[Agent]:
@@ -61,6 +65,9 @@ def prepare(
     shipped = weights is None and use_shipped and preset.weights is not None
     path = preset.weights if shipped else None if weights is None else Path(weights)
     origin = kind.read_origin(path, settings)
+    unfit = arguments.not_made_for(preset, origin or Origin(), Arguments(spec), env_args) if shipped else {}
+    if unfit:
+        shipped, path, origin = False, None, None
     merged, args = dict(preset.settings), dict(preset.env_args)
     if origin is not None:
         # The file, not the preset, says what the network is and what it looks at.
@@ -73,9 +80,11 @@ def prepare(
             spec = recorded_form(spec, origin, env_args)
         else:
             spec = preset.adapt(spec, env_args, merged | settings | dictated)
-        # A preset vouches for its weights, whatever they were trained under.
-        with without_notes() if shipped else contextlib.nullcontext():
-            args = _recorded_args(origin, Environment(spec), env_args, is_recording=path is None)
+        if shipped:
+            args = arguments.shipped_args(preset, origin, Arguments(spec))
+        else:
+            args = arguments.recorded_args(origin, spec, env_args, is_recording=path is None)
+            arguments.note_another_game(origin, spec, env_args, is_recording=path is None)
     else:
         spec = preset.adapt(spec, args | env_args, merged | settings)
     merged |= settings
@@ -88,31 +97,13 @@ def prepare(
         path,
         shipped,
         origin or Origin(),
+        unfit,
     )
 
 
 def recorded_form(spec: EnvSpec, origin: Origin, env_args: Mapping[str, Any]) -> EnvSpec:
     """The environment as the agent of a recording had it."""
     return find_preset(origin.agent or "", spec).adapt(spec, env_args, origin.settings)
-
-
-def _recorded_args(
-    origin: Origin, environment: Environment, given: dict[str, Any], is_recording: bool
-) -> dict[str, Any]:
-    """The arguments that a file may set. The rest come from the user alone."""
-    if origin.env != environment.id:
-        if origin.env and is_recording:
-            raise UsageError(f"That file was recorded on {origin.env!r}, not {environment.id}.")
-        if origin.env:
-            log.warning("These weights were trained on %r, not %s.", origin.env, environment.id)
-    harmless = environment.metadata.get("harmless_args", ())
-    withheld = {key: value for key, value in origin.env_args.items() if key not in harmless and key not in given}
-    if withheld and origin.env == environment.id:
-        flags = shlex.join(as_flags("--env-arg", withheld))
-        if is_recording:
-            raise UsageError(f"That file was recorded with arguments that only you can give: add {flags}")
-        log.warning("These weights were trained with arguments that only you can give: %s", flags)
-    return {key: value for key, value in origin.env_args.items() if key in harmless}
 
 
 def as_flags(flag: str, values: Mapping[str, Any]) -> list[str]:
@@ -123,6 +114,12 @@ def as_flags(flag: str, values: Mapping[str, Any]) -> list[str]:
 def train_command(setup: Setup, env_args: Mapping[str, Any], *more: str) -> str:
     start = ["agentzoo", "train", "--env", setup.env_name, "--agent", setup.agent_name]
     return shlex.join([*start, *as_flags("--env-arg", env_args), *more])
+
+
+def own_train_command(setup: Setup) -> str:
+    """The command that trains weights for this very game."""
+    usual = find_preset(setup.agent_name, setup.environment.spec).env_args
+    return train_command(setup, differing(setup.environment.args, usual))
 
 
 def build_agent(setup: Setup, seed: int | None) -> Agent:
@@ -151,7 +148,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
     if setup.weights is not None and agent.origin.updates == 0:
         log.warning("%s was saved before its first update: it is an untrained network.", setup.weights)
     agent.origin.agent, agent.origin.env = setup.agent_name, setup.environment.id
-    agent.origin.env_args = dict(setup.environment.args)
+    agent.origin.env_args, agent.origin.withheld_args = dict(setup.environment.args), []
     return agent
 
 
@@ -160,15 +157,15 @@ def _naming_the_argument(setup: Setup) -> Iterator[None]:
     try:
         yield
     except MismatchError as error:
-        trained = setup.origin.env_args
-        changed = {key: value for key, value in setup.environment.args.items() if trained.get(key) != value}
+        changed = differing(setup.environment.args, setup.origin.env_args)
+        changed = {key: value for key, value in changed.items() if key not in setup.origin.withheld_args}
         if not (changed and setup.origin.env == setup.environment.id):
             raise
         whose = "The shipped weights" if setup.shipped else f"The weights in {setup.weights}"
-        arguments = " ".join(as_flags("--env-arg", changed))
+        flags = " ".join(as_flags("--env-arg", changed))
         cause = str(error).rpartition(": it ")[2].partition(".")[0]
         remedy = f"Train your own: {train_command(setup, changed)}"
-        raise WeightsError(f"{whose} cannot play with {arguments}: the network {cause}. {remedy}") from error
+        raise WeightsError(f"{whose} cannot play with {flags}: the network {cause}. {remedy}") from error
 
 
 @contextlib.contextmanager
@@ -180,13 +177,17 @@ def without_notes() -> Iterator[None]:
         log.disabled = disabled
 
 
+def no_weights(setup: Setup) -> str:
+    """The start of a sentence that says so."""
+    unfit = f" with {arguments.spelled(setup.unfit_args)} (the shipped ones were made for another game)"
+    return f"{setup.agent_name} has no weights for {setup.environment.id}{unfit if setup.unfit_args else ''}"
+
+
 def require_weights(setup: Setup) -> None:
     """An untrained network is never passed off as a trained one."""
-    if setup.weights is None and setup.kind.can_learn():
-        raise UsageError(
-            f"{setup.agent_name} has no weights for {setup.environment.id}. "
-            f"Give some with --weights, or train them: {train_command(setup, setup.environment.args)}"
-        )
+    if setup.weights is None and (setup.kind.can_learn() or setup.unfit_args):
+        remedy = f", or train them: {own_train_command(setup)}" if setup.kind.can_learn() else "."
+        raise UsageError(f"{no_weights(setup)}. Give some with --weights{remedy}")
 
 
 def load_agent(

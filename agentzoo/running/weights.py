@@ -26,6 +26,7 @@ from agentzoo.registry.agents import loadable_agents
 from agentzoo.registry.environments import Environment, list_specs
 from agentzoo.running.loading import build_agent, prepare
 from agentzoo.running.result import Result
+from agentzoo.sharing import Arguments
 from agentzoo.spaces import count_actions
 
 log = logging.getLogger("agentzoo")
@@ -92,6 +93,8 @@ def export_weights(
     with _as_keras_file(path) as source:
         if env is None:
             network, description = _open_alone(source, settings), opening.read_model(source).metadata
+            if origin := QPlayer.read_origin(source, {}):  # an older release kept every argument
+                description = Arguments.of(origin.env).description(description)
         else:
             agent = build_agent(prepare("dqn", env, source, settings, env_args), None)
             assert isinstance(agent, QPlayer)

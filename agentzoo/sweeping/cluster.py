@@ -93,7 +93,7 @@ def run_trials(
             return
         outcome = read_outcome(folder := trial_folder(out, *trial.config["trial"]))
         if outcome.status == "running":
-            outcome.status, outcome.error = status, error
+            outcome.status, outcome.error = status, error and sweep.redacted(error)
             write_outcome(folder, outcome)
         on_end(tuple(trial.config["trial"]))
 

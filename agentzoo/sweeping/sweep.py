@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from agentzoo import sharing
 from agentzoo.errors import UsageError, ZooError
 from agentzoo.files import PathLike, claim_data_path, read_json, write_json
 from agentzoo.registry.environments import Environment, resolve, runs_code
@@ -89,7 +91,8 @@ def sweep(
     folder = claim_data_path("sweeps", f"{plan.env}-{plan.agent}", None) if out is None else Path(out)
     with RunFolder(folder).created(plan_file := folder / "sweep.json"):
         if resume is None:
-            write_json(plan_file, plan)
+            kept = sharing.Arguments(resolve(plan.env)).without_secrets(plan.env_args)
+            write_json(plan_file, msgspec.structs.replace(plan, env_args=kept))
         try:
             _run(plan, folder, address, threads, on_progress or (lambda over, total: None))
         except BaseException:
@@ -134,8 +137,10 @@ def _read_plan(path: Path, env: PathLike | None, env_args: dict[str, Any]) -> Sw
         raise ZooError(f"{path} has format version {plan.format_version}, which is newer than this agentzoo.")
     if runs_code(plan.env) and env is None:
         raise UsageError(f"That sweep's environment is code, which a file may not import: add --env {plan.env}")
-    if str(env or plan.env) != plan.env or any(plan.env_args.get(key) != value for key, value in env_args.items()):
+    changed = [plan.env_args.get(name) for name in sharing.differing(env_args, plan.env_args)]
+    if str(env or plan.env) != plan.env or any(stored != sharing.WITHHELD for stored in changed):
         raise UsageError(f"That sweep is on {plan.env} with {plan.env_args}, and a resume cannot change that.")
+    plan.env_args = sharing.given_again("That sweep has", plan.env_args, env_args)
     Environment(resolve(plan.env), plan.env_args).require_code_from_user(env_args, path)
     return plan
 
@@ -165,10 +170,11 @@ def _conclude(plan: Sweep, folder: Path, seconds: float) -> Result:
     rows.sort(key=lambda row: np.inf if row.score is None else -row.score)
     if (best := rows[0]).score is None:
         raise ZooError(f"No candidate in {folder} got a score with every seed. {best.error or ''}".strip())
-    heading = f"The winner for {plan.agent} on {plan.env}, with a score of {best.score:.6g}: "
+    heading = f"The winner for {plan.agent} on {sharing.shown('env', plan.env)}, with a score of {best.score:.6g}: "
     heading += " ".join(f"{key}={as_text(value)}" for key, value in best.settings.items())
     # The run's own file has the settings as they were resolved and typed.
     resolved, env_args = read_config(Path(best.runs[0], "settings.toml"))
+    env_args = sharing.Arguments(resolve(plan.env)).masked(env_args | plan.env_args)
     write_config(folder / "best.toml", heading, resolved | ({"steps": plan.steps} if plan.steps else {}), env_args)
     described = {"env": plan.env, "agent": plan.agent, "seeds": plan.seeds, "seconds": seconds}
     return Result(sweep_dir=str(folder), config=str(folder / "best.toml"), **described, candidates=rows)

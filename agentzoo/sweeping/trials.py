@@ -15,6 +15,7 @@ from agentzoo.files import read_json, write_json
 from agentzoo.running.folder import FolderInUse, RunFolder
 from agentzoo.running.run import Run
 from agentzoo.running.training import train
+from agentzoo.sharing import Arguments
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 24
@@ -52,6 +53,10 @@ class Sweep(msgspec.Struct, kw_only=True):
     def trials(self) -> list[tuple[int, int]]:
         """Each candidate's number with each seed. All candidates get their first seed before any gets its second."""
         return [(number, seed) for seed in self.seeds for number in range(len(self.candidates))]
+
+    def redacted(self, error: str) -> str:
+        """An error as it may be stored."""
+        return Arguments(None).redacted(error, self.env_args)
 
 
 def trial_folder(out: Path, number: int, seed: int) -> Path:
@@ -102,5 +107,5 @@ def run_trial(
                 raise
             time.sleep(1)
         except ZooError as error:  # it would fail the same way again
-            outcome.status, outcome.error = "failed", str(error)
+            outcome.status, outcome.error = "failed", sweep.redacted(str(error))
     write_outcome(folder, outcome)

@@ -39,6 +39,7 @@ class Cars(Games):
         "render_modes": ["rgb_array"],
         "render_fps": 15,
         "metrics": rules.METRICS,
+        "harmless_args": ["lag", "steps"],
         "always_ends": True,
         "keys": {"w": 1, "a": 2, "d": 3, "s": 4, "z": 5, "c": 6},
     }

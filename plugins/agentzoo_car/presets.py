@@ -27,6 +27,9 @@ SETTINGS = {
 # There is one car, so nothing can be evaluated beside the training; small rounds keep it from waiting.
 LIVE = SETTINGS | {"num_envs": 1, "batch_size": 64, "train_every": 8, "updates": 1, "learning_starts": 400}
 LIVE |= {"learning_rate": 1e-4, "learning_rate_final": None, "epsilon_final": 0.05, "steps": 10_000, "eval_every": 0}
+# These say how to reach and see the car; the game is the same.
+ANY_CAR = dict.fromkeys(("host", "camera_port", "command_port", "front", "rear", "arena_radius"))
+ANY_CAR |= dict.fromkeys(("steering", "throttle", "start_radius", "stall", "patience"))
 
 
 def _simulated_car() -> Any:
@@ -36,6 +39,6 @@ def _simulated_car() -> Any:
 
 
 PRESETS = [
-    Preset("dqn", "car-v0", SETTINGS, weights=FOLDER / "car-dqn.h5"),
-    Preset("dqn", "car-live-v0", LIVE, weights=FOLDER / "car-dqn.h5", stand_in=_simulated_car),
+    Preset("dqn", "car-v0", SETTINGS, weights=FOLDER / "car-dqn.h5", good_for={"lag": (0, 2), "steps": None}),
+    Preset("dqn", "car-live-v0", LIVE, weights=FOLDER / "car-dqn.h5", stand_in=_simulated_car, good_for=ANY_CAR),
 ]

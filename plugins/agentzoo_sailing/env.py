@@ -44,6 +44,7 @@ class Sailing(Games):
         "render_modes": ["rgb_array"],
         "render_fps": 10,
         "metrics": ["stalled_share", "speed"],
+        "harmless_args": ["heading", "spread", "gust"],
         "always_ends": True,
         "draws_chart": True,
         "keys": {"d": rules.BEAR_OFF, "a": rules.LUFF},

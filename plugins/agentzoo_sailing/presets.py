@@ -20,9 +20,10 @@ SETTINGS = {
     "reward_shift": -0.83,
 }
 RUN = {"steps": 2_000_000, "eval_episodes": 200}
+WINDS = {"heading": None, "spread": (0, 3), "gust": (0, 3)}
 
 PRESETS = [
-    Preset("sailing", "sailing-v0", RUN, weights=FOLDER / "sailing.h5"),
+    Preset("sailing", "sailing-v0", RUN, weights=FOLDER / "sailing.h5", good_for=WINDS),
     Preset("dqn", "sailing-v0", SETTINGS | RUN),
     Preset("helmsman", "sailing-v0"),
 ]

@@ -52,6 +52,7 @@ class Snake(Games):
         "render_fps": 30,
         "metrics": ["length", "won", "looped", "moves"],
         "harmless_args": ["size", "view", "actions"],
+        "view_args": ["view", "actions"],
         "always_ends": True,
         "keys": {"up": 0, "right": 1, "down": 2, "left": 3},
         "play_fps": 5,

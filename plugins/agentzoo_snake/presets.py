@@ -29,11 +29,15 @@ REPLAY = {
 }
 # Every safe game ends with the same return, so only a short horizon makes speed count.
 GUARDED = {"gamma": 0.97, "n_step": 4, "epsilon_final": 0.005, "eval_episodes": 20, "steps": 3_000_000}
+# The safety rule fills any field; `dqn` has only its network, which knows one.
+ANY_SIZE = {"size": None}
 
 PRESETS = [
     Preset("dqn", "snake-v0", SHARED | REPLAY, VIEW, FOLDER / "snake-dqn.h5"),
     Preset("rainbow", "snake-v0", SHARED | REPLAY | {"double": True, "loss": "huber"}, VIEW),
     Preset("pqn", "snake-v0", SHARED | {"train_every": 16_384, "batch_size": 512, "epochs": 1, "q_lambda": 0.85}, VIEW),
-    Preset("snake", "snake-v0", SHARED | REPLAY | GUARDED, VIEW | {"view": "lanes"}, FOLDER / "snake.h5"),
+    Preset(
+        "snake", "snake-v0", SHARED | REPLAY | GUARDED, VIEW | {"view": "lanes"}, FOLDER / "snake.h5", good_for=ANY_SIZE
+    ),
     Preset("hamilton", "snake-v0"),
 ]

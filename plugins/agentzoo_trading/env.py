@@ -52,6 +52,7 @@ class Trading(Games):
         "render_fps": 30,
         "metrics": ["profit", "sharpe", "max_drawdown", "trades", "fees", "buy_and_hold_profit", "bars"],
         "harmless_args": ["mode", "window", "fee", "flat_fee", "cash"],
+        "harmless_values": {"data": ["sine", "random-walk"], "split": ["train", "validation", "test", "all"]},
         "role_args": {"playing": {"split": "test"}, "evaluation": {"split": "validation"}},
         "always_ends": True,
         "draws_chart": True,

@@ -19,9 +19,11 @@ SETTINGS = {
     "loss": "huber",
 }
 RUN = {"steps": 2_000_000}
+# The network sees returns in per cent, whatever the asset and the cash.
+ANY_PRICES = dict.fromkeys(("data", "split", "dayfirst", "decimal", "cash"))
 
 PRESETS = [
-    Preset("trading", "trading-v0", RUN, weights=FOLDER / "trading.h5"),
+    Preset("trading", "trading-v0", RUN, weights=FOLDER / "trading.h5", good_for=ANY_PRICES),
     Preset("dqn", "trading-v0", SETTINGS | RUN),
     Preset("buy-and-hold", "trading-v0"),
     Preset("macd", "trading-v0"),

@@ -40,7 +40,8 @@ class Traffic(Games):
         "render_modes": ["rgb_array"],
         "render_fps": 15,
         "metrics": ["mean_wait", "max_wait", "cars"],
-        "harmless_args": ["routes"],
+        "harmless_args": ["rate", "bias", "routes"],
+        "view_args": ["routes"],
         "always_ends": True,
         "keys": {"w": 2, "d": 3, "s": 4, "a": 5, "q": 0, "e": 1},
     }

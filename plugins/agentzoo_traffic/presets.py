@@ -24,7 +24,7 @@ SETTINGS = {
 ROUTES = {"routes": True}
 
 PRESETS = [
-    Preset("dqn", "traffic-v0", SETTINGS, ROUTES, FOLDER / "traffic-dqn.h5"),
+    Preset("dqn", "traffic-v0", SETTINGS, ROUTES, FOLDER / "traffic-dqn.h5", good_for={"bias": (0.5, 0.8)}),
     Preset("admit-now", "traffic-v0", env_args=ROUTES),
     Preset("fixed-cycle", "traffic-v0"),
     Preset("longest-queue", "traffic-v0"),
