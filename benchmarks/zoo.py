@@ -50,6 +50,24 @@ trainings (Pong, gomoku and snake's `dqn`) have each been run once, so their rep
 `snake` has a hand-written safety rule and `gomoku` a tree search; every other agent plays by its network alone.
 `trading-v0` has one test period, and `car-live-v0` was played against the simulated car.
 
+## Other arguments
+
+Shipped weights play under these arguments too, and under `max_episode_steps`. Any other change makes another game, for
+which the agent has no weights. To try a file there anyway, give it as `--weights`;
+`agentzoo weights list --json` has its path.
+
+| agent | arguments |
+| --- | --- |
+| `snake` | `size` |
+| `gomoku` | `size`, `color`, `opponent` |
+| `sailing` | `heading`; `spread` and `gust` up to 3 |
+| `trading` | `data`, `split`, `cash`, `dayfirst`, `decimal` |
+| `dqn` on traffic | `bias` from 0.5 to 0.8 |
+| `dqn` on the car | `steps`, `lag` up to 2, and all of `car-live-v0`'s |
+| `pqn` on Pong | `max_num_frames_per_episode` |
+
+## Scores
+
 <!-- Written by benchmarks/zoo.py. -->
 
 | environment | agent | score | episodes | baseline | training | command |

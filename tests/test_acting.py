@@ -12,6 +12,7 @@ from gymnasium import spaces
 import agentzoo
 from agentzoo.agents.strategies import ConditionalAgent, RandomAgent
 from agentzoo.spaces import ActionIndex
+from agentzoo_weights import FOLDER
 
 
 def actions_in(path):
@@ -31,7 +32,8 @@ def test_the_main_job_is_quiet_and_imports_nothing_heavy():
 
 
 def test_returns_are_those_of_a_plain_loop_with_seed_s_plus_i():
-    agent = agentzoo.load_agent("dqn", env="snake-v0", env_args={"size": 5})
+    given = {"weights": FOLDER / "snake-dqn.h5", "env_args": {"size": 5}}
+    agent = agentzoo.load_agent("dqn", env="snake-v0", **given)
     env, expected = agent.make_env(), []
     for seed in range(40, 50):
         observation, total, done = env.reset(seed=seed)[0], 0, False
@@ -39,7 +41,7 @@ def test_returns_are_those_of_a_plain_loop_with_seed_s_plus_i():
             observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
             total, done = total + reward, terminated or truncated
         expected.append(total)
-    assert agentzoo.act(env="snake-v0", agent="dqn", episodes=10, seed=40, env_args={"size": 5}).returns == expected
+    assert agentzoo.act(env="snake-v0", agent="dqn", episodes=10, seed=40, **given).returns == expected
 
 
 @pytest.mark.parametrize("env, agent", [("snake-v0", "random"), ("Acrobot-v1", "dqn"), ("Taxi", "conditional")])
@@ -80,9 +82,10 @@ def test_a_statistics_file_replays_as_a_spreadsheet_saves_it(resave, zoo):
 
 
 def test_a_replay_asks_for_arguments_that_a_file_may_not_set(zoo):
-    zoo("act --env FrozenLake-v1 --agent random --env-arg is_slippery=false --stats s.csv")
+    zoo("act --env FrozenLake-v1 --agent random --env-arg is_slippery=false --env-arg map_name=8x8 --stats s.csv")
     replay = "act --env FrozenLake-v1 --agent numerical --set file=s.csv"
-    assert "--env-arg is_slippery=False" in zoo(replay, status=2).stderr
+    assert "add --env-arg map_name=..." in zoo(replay, status=2).stderr
+    assert zoo(f"{replay} --env-arg map_name=8x8 --json")["env_args"] == {"is_slippery": False, "map_name": "8x8"}
 
 
 def test_statistics_go_under_data_and_never_overwrite_unasked(zoo):
@@ -154,7 +157,7 @@ def test_an_untrained_file_is_called_untrained(zoo):
 
 @pytest.mark.parametrize("argument", ["view=grid", "actions=absolute"])
 def test_shipped_weights_name_the_argument_that_they_cannot_play_under(argument, zoo):
-    message = zoo(f"act --env snake-v0 --agent dqn --env-arg {argument}", status=1).stderr
+    message = zoo(f"act --env snake-v0 --agent dqn --env-arg {argument} --no-learn", status=2).stderr
     assert f"agentzoo train --env snake-v0 --agent dqn --env-arg {argument}" in message
 
 

@@ -159,7 +159,7 @@ def test_a_report_on_runs_in_progress_stands_alone_and_keeps_names_as_text():
 def test_a_report_takes_no_path_and_no_code_from_a_file(zoo):
     agentzoo.act("test/Flag-v0", "specific", action=2, stats="steps.csv", env_args={"file": "touched"})
     Path("touched").unlink()
-    assert "add --env-arg file=touched" in zoo("report steps.csv --out one.html").stderr
+    assert "add --env-arg file=..." in zoo("report steps.csv --out one.html").stderr
     assert not Path("touched").exists() and "Mean return <b>6</b>" in Page("one.html").text
     assert zoo("report steps.csv --out two.html --env-arg file=touched --no-video --json")["notes"] == []
     last = base64.b64decode(Page("two.html").addresses[-1].partition(",")[2])

@@ -8,6 +8,7 @@ import click
 
 import agentzoo
 from agentzoo.cli import options
+from agentzoo.sharing import Arguments
 from agentzoo.viewing.terminal import figure, progress_bar
 
 if TYPE_CHECKING:
@@ -59,7 +60,10 @@ def train(as_json: bool, device: str | None, **arguments: Any) -> None:
         return
     plan = seen[0].plan
     play = ["agentzoo", "act", "--env", plan.env, "--agent", plan.agent, "--weights", str(result.weights)]
-    play += [part for key, value in arguments["env_args"].items() for part in ("--env-arg", f"{key}={value}")]
+    declared = Arguments(seen[0].environment.spec)
+    asked = {key: value for key, value in plan.env_args.items() if not declared.is_declared_harmless(key, value)}
+    again = declared.without_secrets(asked) | arguments["env_args"]
+    play += [part for key, value in again.items() for part in ("--env-arg", f"{key}={value}")]
     rows = {
         "trained": f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s",
         "best score": result.best_score is not None and figure(result.best_score),
