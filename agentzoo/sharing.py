@@ -83,7 +83,9 @@ class Arguments:
     def description(self, described: Mapping[str, Any]) -> dict[str, Any]:
         """An `Origin` as plain values, whichever release wrote it, made fit for sharing."""
         args, command = described.get("env_args", {}), described.get("command")
+        settings = described.get("settings", {})
         changes = {
+            "settings": {name: value for name, value in settings.items() if shown(name, value) != WITHHELD},
             "env_args": self.kept(args),
             "withheld_args": sorted({*described.get("withheld_args", ()), *self.withheld(args)}),
             "command": command and self.command(command),

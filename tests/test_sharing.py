@@ -94,6 +94,15 @@ def test_a_password_reaches_the_checkpoint_alone_and_is_asked_for_again(zoo):
     assert leaking() == []
 
 
+def test_an_agents_secret_setting_stays_out_of_its_description():
+    class RemoteSettings(agentzoo.Settings):
+        api_key: str = ""
+        max_tokens: int = 5
+
+    agent = type("Remote", (agentzoo.Agent,), {"Settings": RemoteSettings})(2, 2, api_key=SECRET)
+    assert agent.description(0)["settings"] == {"max_tokens": 5}
+
+
 def test_an_sb3_description_has_no_password():
     pytest.importorskip("stable_baselines3")
     agentzoo.train("test/Feed-v0", "sb3-dqn", steps=4, out="run", env_args={"url": URL}, eval_every=0)

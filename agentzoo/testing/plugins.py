@@ -138,6 +138,10 @@ def _check_presets(entry: plugins.Entry) -> list[Finding]:
         settings.build(setup.kind.Settings, setup.settings)
         settings.build(RunSettings, setup.run_settings)
         require_makeable(setup.environment)
+        parameters = setup.environment.parameters
+        if not any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
+            strange = sorted(preset.good_for.keys() - parameters.keys())
+            require(not strange, f"good_for names what is no argument of the environment: {', '.join(strange)}")
         build_agent(setup, 0)
 
     presets = []
