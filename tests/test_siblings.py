@@ -1,11 +1,13 @@
 """An environment file imports the modules beside it."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import agentzoo
+from agentzoo.sweeping import trials
 
 GAME = """
 import gymnasium
@@ -61,3 +63,15 @@ def test_a_sibling_displaces_no_library_that_is_imported_afterwards():
     import tabnanny
 
     assert Path(tabnanny.__file__).parent.name != "envs"
+
+
+@pytest.mark.slow
+def test_a_sweeps_trial_imports_them_in_a_fresh_process():
+    settings = {"hidden": 2, "num_envs": 1, "eval_episodes": 1, "learning_starts": 2, "train_every": 2}
+    plan = {"env": write("envs", "sweep_rules", 10), "agent": "dqn", "env_args": {}, "settings": settings}
+    plan |= {"candidates": [{}], "seeds": [0], "steps": 8, "seconds": None, "early_stop": False}
+    Path("sweep.json").touch()
+    script = "from pathlib import Path; from agentzoo.sweeping import trials;"
+    script += f"trials.run_trial(trials.Sweep(**{plan}), Path(), (0, 0), 1, print)"
+    subprocess.run([sys.executable, "-P", "-c", script], check=True)
+    assert trials.read_outcome(trials.trial_folder(Path(), 0, 0)).score == 11
