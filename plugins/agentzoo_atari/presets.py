@@ -63,5 +63,12 @@ PONG |= {"steps": 4_000_000, "eval_every": 800_000, "eval_episodes": 30}  # fewe
 
 PRESETS = [
     *(Preset(agent, "ale_py.env:AtariEnv", settings, adapt=preprocessed) for agent, settings in SETTINGS.items()),
-    Preset("pqn", "ALE/Pong-v5", SETTINGS["pqn"] | PONG, weights=FOLDER / "pong-pqn.h5", adapt=preprocessed),
+    Preset(
+        "pqn",
+        "ALE/Pong-v5",
+        SETTINGS["pqn"] | PONG,
+        weights=FOLDER / "pong-pqn.h5",
+        adapt=preprocessed,
+        good_for={"max_num_frames_per_episode": None},
+    ),
 ]
