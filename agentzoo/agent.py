@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 import gymnasium
 import msgspec
@@ -14,11 +14,14 @@ import numpy as np
 from agentzoo import settings as settings_module
 from agentzoo.errors import UsageError
 from agentzoo.files import PathLike
+from agentzoo.sharing import Arguments
 from agentzoo.spaces import as_observation_space
 
 if TYPE_CHECKING:
     from agentzoo.models import Network
     from agentzoo.running.run import Run
+
+Hook = TypeVar("Hook", bound=Callable[..., None])
 
 
 class Origin(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -28,14 +31,29 @@ class Origin(msgspec.Struct, kw_only=True, omit_defaults=True):
     settings: dict[str, Any] = {}
     env: str | None = None
     env_args: dict[str, Any] = {}
+    #: The names of further arguments, whose values a file made for sharing does not keep.
+    withheld_args: list[str] = []
     steps: int = 0
     updates: int | None = None
     score: float | None = None
     command: str | None = None
+    #: In an environment with no time limit: how long an episode of training ran, so that play allows as much.
+    longest_episode: Annotated[int, msgspec.Meta(ge=0, le=10**9)] = 0
     # A recording also says which episodes it holds.
     seed: int | None = None
     episodes: int | None = None
     max_steps: int | None = None
+
+    def for_sharing(self) -> dict[str, Any]:
+        """As plain values, without the arguments and paths that are not plainly harmless."""
+        described = msgspec.to_builtins(msgspec.structs.replace(self, env_args={}), enc_hook=repr)
+        return Arguments.of(self.env).description(described | {"env_args": self.env_args})
+
+
+def for_learning(observe: Hook) -> Hook:
+    """Marks an `observe` that does nothing unless the agent is learning, so that play in batches may leave it out."""
+    observe.is_for_learning = True  # type: ignore[attr-defined]
+    return observe
 
 
 class Agent:
@@ -52,6 +70,8 @@ class Agent:
         self.observation_space: gymnasium.Space[Any] = as_observation_space(observation_space)
         self.action_space: gymnasium.Space[Any] = action_space
         self.settings: Any = settings_module.build(self.Settings, self.defaults | settings)
+        #: The settings that the user gave, as against a preset or a file.
+        self.user_settings = set(settings)
         self.rng = np.random.default_rng(seed)
         self.learning = self.can_learn()
         self.evaluating = False
@@ -74,6 +94,7 @@ class Agent:
         rows = gymnasium.vector.utils.iterate(gymnasium.vector.utils.batch_space(self.observation_space), observations)
         return [self.act(row, None if masks is None else masks[i]) for i, row in enumerate(rows)]
 
+    @for_learning
     def observe(
         self,
         state: Any,
@@ -105,6 +126,14 @@ class Agent:
     def check_trainable(self) -> None:
         """Raise a `ZooError` if training could not succeed, before any file is written."""
 
+    def fit_to_budget(self, steps: int) -> None:
+        """Called before a new run with about how many steps it will have, to scale settings that the user left alone."""
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether it is known to have learned nothing, so that it is neither scored nor offered as a model."""
+        return False
+
     def report(self) -> dict[str, Any]:
         """Findings of its own, which `act` and `train` print at the end."""
         return {}
@@ -122,7 +151,7 @@ class Agent:
         origin.steps += steps
         if origin.updates is not None or self.updates:  # someone else's file was trained for an unknown time
             origin.updates = (origin.updates or 0) + self.updates
-        return msgspec.to_builtins(origin, enc_hook=repr)
+        return origin.for_sharing()
 
     def get_state(self) -> dict[str, Any]:
         """What a checkpoint needs, as nested dicts of arrays and JSON values. If empty, `save` serves."""
@@ -161,10 +190,21 @@ class Agent:
 
     @property
     def plays_in_batches(self) -> bool:
-        """Whether `act_batch` may stand in for `act`: not if a subclass changed only the one-step hooks."""
-        hooks = {"act", "observe", "act_batch"}
-        nearest = next(kind for kind in type(self).__mro__ if hooks & vars(kind).keys())
-        return nearest is not Agent and "act_batch" in vars(nearest) and not self.learning
+        """Whether `act_batch` may stand in for `act`: not if that would pass over an `act` or `observe` of its own."""
+        batched, single = self.definer("act_batch"), self.definer("act")
+        quiet = getattr(self.observe, "is_for_learning", False)
+        return (
+            batched is not Agent
+            and issubclass(batched, single)
+            and "act" not in vars(self)
+            and quiet
+            and not self.learning
+        )
+
+    @classmethod
+    def definer(cls, hook: str) -> type:
+        """The class whose version of a hook this one has."""
+        return next(kind for kind in cls.__mro__ if hook in vars(kind))
 
     @classmethod
     def can_learn(cls) -> bool:

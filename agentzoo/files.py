@@ -84,6 +84,11 @@ def naming(path: Path, scratch: Path | None = None) -> Iterator[None]:
         raise
 
 
+def no_room_in(message: str) -> int | None:
+    """The error's number, if another process's message says that the disk is full."""
+    return next((code for code in NO_ROOM if os.strerror(code) in message), None)
+
+
 def _missing(folder: Path) -> list[Path]:
     return [one for one in (folder, *folder.parents) if not one.exists()]
 

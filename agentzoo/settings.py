@@ -73,7 +73,7 @@ def build(kind: type[S], values: Mapping[str, Any]) -> S:
         if name not in known:
             raise unknown("setting", name, known, "`agentzoo agents show NAME` lists an agent's settings.")
     try:
-        return kind(**{name: _convert(known[name], value) for name, value in values.items()})
+        return kind(**{name: convert(known[name], value) for name, value in values.items()})
     except TypeError as error:
         raise UsageError(f"{error}: give it with --set.") from error
 
@@ -91,7 +91,7 @@ def as_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def _convert(field: Field, given: Any) -> Any:
+def convert(field: Field, given: Any) -> Any:
     value = given.tolist() if hasattr(given, "tolist") else given
     if isinstance(value, os.PathLike):
         value = os.fspath(value)

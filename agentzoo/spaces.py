@@ -31,6 +31,22 @@ def leaves(space: Space[Any], value: Any = None) -> Iterator[tuple[Any, Any]]:
         yield space, value
 
 
+def stack(space: Space[Any], values: Sequence[Any]) -> Any:
+    """Gymnasium's batched form, in the values' own type: a declared one may be too narrow for them."""
+    if isinstance(space, spaces.Dict):
+        return {key: stack(part, [value[key] for value in values]) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(stack(part, [value[i] for value in values]) for i, part in enumerate(space.spaces))
+    if space.shape is None:
+        return tuple(values)
+    try:
+        return np.array(values).reshape(len(values), *space.shape)
+    except ValueError:  # some have an axis of one that others lack
+        if odd := [np.shape(value) for value in values if np.size(value) != math.prod(space.shape)]:
+            raise ZooError(f"The environment gave an observation shaped {odd[0]}, but declares {space}.") from None
+        return np.array([np.reshape(value, space.shape) for value in values])
+
+
 def is_numeric(space: Space[Any]) -> bool:
     return all(isinstance(leaf, (spaces.Box, *COUNTABLE)) for leaf, _ in leaves(space))
 
@@ -120,11 +136,13 @@ class ActionIndex:
             raise UsageError(f"{action!r} is not one of this agent's actions in {self.space}.") from None
 
     def legal(self, masks: Any) -> np.ndarray | None:
-        """Rows of environment masks as a boolean [rows, n] array."""
+        """Rows of environment masks as a boolean [rows, n] array. A row of None allows everything."""
         if masks is None:
             return None
         if not self._plain:
-            return np.stack([self._joint(mask) for mask in masks])
+            return np.stack([np.ones(self.n, bool) if mask is None else self._joint(mask) for mask in masks])
+        if isinstance(masks, list):
+            masks = [np.ones(self._counts[0], bool) if mask is None else mask for mask in masks]
         allowed = np.asarray(masks, bool).reshape(len(masks), -1)
         if allowed.shape[1] != self._counts[0]:
             raise ZooError(f"The action mask has {allowed.shape[1]} entries for {self.space}.")

@@ -29,8 +29,8 @@ class JointObservations(spaces.Box):
     The joint action has each member's choice in turn: as a MultiDiscrete, or as the digits of a Discrete.
     """
 
-    def __init__(self, low: Any, high: Any, members: list[Member]):
-        super().__init__(low, high, (sum(member.width for member in members),), np.float32)
+    def __init__(self, low: Any, high: Any, members: list[Member], dtype: Any = np.float32):
+        super().__init__(low, high, (sum(member.width for member in members),), dtype)
         self.members = members
 
 
@@ -61,9 +61,10 @@ class JointView(gymnasium.Env[Any, Any]):
         flat: list[Any] = [spaces.flatten_space(space) for space in self._seen]
         counts = [int(space.n) if isinstance(space, spaces.Discrete) else 0 for space in self._own_actions]
         members = list(map(Member, map(str, self._names), map(spaces.flatdim, self._seen), counts))
-        low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=np.float32)
-        high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=np.float32)
-        self.observation_space = JointObservations(low, high, members)
+        self._dtype = np.float64 if any(box.dtype == np.float64 for box in flat) else np.float32
+        low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=self._dtype)
+        high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=self._dtype)
+        self.observation_space = JointObservations(low, high, members, self._dtype)
         self._members = members
         if all(counts):
             self.action_space = spaces.MultiDiscrete(counts, start=[space.start for space in self._own_actions])
@@ -89,7 +90,7 @@ class JointView(gymnasium.Env[Any, Any]):
             action = spaces.unflatten(spaces.Tuple(self._own_actions), np.asarray(action))
         chosen = {name: own for name, own in zip(self._names, action, strict=True) if name in self.parallel.agents}
         observations, rewards, _, truncations, infos = self.parallel.step(chosen)
-        each = np.array([rewards.get(name, 0) for name in self._names], float)
+        each = np.array([np.asarray(rewards.get(name, 0)).item() for name in self._names], float)
         self._returns += each
         observation, info = self._join(observations, infos)
         info |= {REWARDS: each, **dict(zip(self.metadata["metrics"], self._returns.tolist(), strict=True))}
@@ -110,13 +111,16 @@ class JointView(gymnasium.Env[Any, Any]):
             if isinstance(seen, dict):
                 mask = seen.get("action_mask", mask)
                 seen = seen["observation"] if name in self._unwrapped else seen
-            parts.append(np.zeros(member.width) if seen is None else spaces.flatten(space, seen))
+            if seen is None:
+                parts.append(np.zeros(member.width))
+            else:  # a Box keeps its values, which the type that it declares may be too narrow for
+                parts.append(seen if isinstance(space, spaces.Box) else spaces.flatten(space, seen))
             any_mask |= mask is not None
             masks.append(mask if name in self.parallel.agents else None)
         info: dict[str, Any] = {PRESENT: np.array([name in self.parallel.agents for name in self._names])}
         if any_mask and not isinstance(self.action_space, spaces.Box):
             info["action_mask"] = tuple(map(_own_mask, self._own_actions, masks))
-        return np.concatenate(parts, dtype=np.float32), info
+        return np.concatenate(parts, axis=None, dtype=self._dtype), info
 
 
 def _is_observation_and_mask(space: gymnasium.Space[Any]) -> bool:

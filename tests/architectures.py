@@ -1,5 +1,9 @@
-"""Randomly drawn Keras models, for any Keras that is passed in."""
+"""Randomly drawn Keras models, for any Keras that is passed in, and ways to save them."""
 
+import json
+import shutil
+
+import h5py
 import numpy as np
 
 ACTIVATIONS = [
@@ -116,3 +120,22 @@ def randomised(model, rng):
         drawn = rng.normal(0, 0.4, variable.shape).astype(np.float32)
         variable.assign(0.5 + np.abs(drawn) if "variance" in variable.name else drawn)
     return model
+
+
+def save_weights(model):
+    path = "model.weights.h5" if type(model).__module__.startswith("keras.") else "weights.h5"
+    model.save_weights(path)
+    return shutil.move(path, "any-name.h5f")
+
+
+def write_keras1(path, layers, config=None):
+    with h5py.File(path, "w") as file:
+        root = file.create_group("model_weights") if config else file
+        if config:
+            file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": config})
+        root.attrs["layer_names"] = np.array(list(layers), "S")
+        for name, weights in layers.items():
+            group = root.create_group(name)
+            group.attrs["weight_names"] = np.array([f"{name}_{key}" for key in weights], "S")
+            for key, array in weights.items():
+                group[f"{name}_{key}"] = array

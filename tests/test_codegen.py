@@ -97,6 +97,8 @@ def test_examples_read_the_same_however_they_are_saved(text, encoding):
         ("1,2\n", "2 to"),
         ("a,b,c\n1,2,\n", "3 column names"),
         ("1,,2\n,3,4\n", "line 1"),
+        ("x,y\n1,\n2,3\n3,4\n", "line 2"),
+        ("a,b,output\n1,,3\n2,,5\n", "line 2"),
         ("x,,y\n1,2,3\n2,3,4\n", "column 2"),
         ("x;y\n1;1.000\n2;4\n", "thousands"),
         ("1,2x\n2,3\n3,4\n", "line 1"),

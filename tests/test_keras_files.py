@@ -1,14 +1,11 @@
 """Files written by the real Keras 2 and Keras 3 give the same outputs here as there."""
 
-import json
-import shutil
 from pathlib import Path
 
 import gymnasium
-import h5py
 import numpy as np
 import pytest
-from architectures import random_model, randomised
+from architectures import random_model, randomised, save_weights, write_keras1
 from gymnasium import spaces
 
 import agentzoo
@@ -32,12 +29,6 @@ def keras(request):
 
 def close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
-
-
-def save_weights(model):
-    path = "model.weights.h5" if isinstance(model, backend.keras.Model) else "weights.h5"
-    model.save_weights(path)
-    return shutil.move(path, "any-name.h5f")
 
 
 def loaded(path, space, actions=3, **settings):
@@ -115,35 +106,28 @@ def test_what_a_file_cannot_settle_is_asked_for_and_a_model_settles_it(keras):
         close(loaded(path, space, network=keras.models.clone_model(model)).network(inputs), model(inputs))
 
 
-def tripwire(x):
-    Path("ran").touch()
-    return x
-
-
 @pytest.mark.parametrize("head", ["keras-rl", "two streams", "operations"])
 @pytest.mark.parametrize("whole", [True, False])
-def test_dueling_heads_are_recognised_without_running_them(keras, head, whole):
+def test_dueling_heads_are_recognised(keras, head, whole):
     # Keras pickles a Lambda's closure, so it holds functions and no module.
     ops, layers = getattr(keras, "ops", keras.backend), keras.layers
     mean, expand_dims = ops.mean, ops.expand_dims
     source = keras.Input((4,))
     trunk = layers.Dense(9, "relu")(source)
     if head == "keras-rl":
-        combine = lambda a: tripwire(expand_dims(a[:, 0], -1) + a[:, 1:] - mean(a[:, 1:], 1, True))  # noqa: E731
+        combine = lambda a: expand_dims(a[:, 0], -1) + a[:, 1:] - mean(a[:, 1:], 1, True)  # noqa: E731
         q = layers.Lambda(combine, output_shape=(3,))(layers.Dense(4)(trunk))
     else:
         value, advantage = (layers.Dense(width)(layers.Dense(6, "relu")(trunk)) for width in (1, 3))
-        combine = lambda pair: tripwire(pair[0] + pair[1] - mean(pair[1], axis=1, keepdims=True))  # noqa: E731
+        combine = lambda pair: pair[0] + pair[1] - mean(pair[1], axis=1, keepdims=True)  # noqa: E731
         q = (combine if head == "operations" else layers.Lambda(combine, output_shape=(3,)))([value, advantage])
     model, inputs = randomised(keras.Model(source, q), RNG(0)), RNG(1).normal(size=(5, 4)).astype(np.float32)
     expected = model(inputs)
     path = (model.save("model.h5") or "model.h5") if whole else save_weights(model)
-    Path("ran").unlink()
     close(loaded(path, 4).network(inputs), expected)
-    assert not Path("ran").exists()
 
 
-def test_a_lambda_is_refused_unless_it_scales_pixels(keras):
+def test_a_lambda_that_scales_pixels_is_all_the_scaling_that_they_get(keras):
     def saved(function):
         stack = [keras.layers.Lambda(function), keras.layers.Flatten(), keras.layers.Dense(3)]
         model = keras.Sequential([keras.Input((16, 16)), *stack])
@@ -151,12 +135,9 @@ def test_a_lambda_is_refused_unless_it_scales_pixels(keras):
         return model
 
     space, frames = (spaces.Box(0, 255, (16, 16), np.uint8), RNG(0).integers(256, size=(5, 16, 16)).astype(np.float32))
-    model = saved(lambda x: x / 255.0)
-    close(loaded("model.h5", space).network(frames), model(frames))
-    for function in (lambda x: -x, lambda x: x / 255.0 - 0.5):
-        saved(function)
-        with pytest.raises(agentzoo.WeightsError, match="Lambda, whose code is never run"):
-            loaded("model.h5", space)
+    for function in (lambda x: x / 255.0, lambda x: x / 255 * 2 - 1):
+        model = saved(function)
+        close(loaded("model.h5", space).network(frames), model(frames))
 
 
 GREY = spaces.Box(0, 255, (16, 18), np.uint8)
@@ -191,19 +172,6 @@ def test_an_embedding_takes_the_state_number(keras):
     model = keras.Sequential([keras.Input((1,)), keras.layers.Embedding(7, 3), keras.layers.Reshape((3,))])
     model.save("model.h5")
     close(loaded("model.h5", spaces.Discrete(7)).q_values(5), model(np.array([[5]]))[0])
-
-
-def write_keras1(path, layers, config=None):
-    with h5py.File(path, "w") as file:
-        root = file.create_group("model_weights") if config else file
-        if config:
-            file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": config})
-        root.attrs["layer_names"] = np.array(list(layers), "S")
-        for name, weights in layers.items():
-            group = root.create_group(name)
-            group.attrs["weight_names"] = np.array([f"{name}_{key}" for key in weights], "S")
-            for key, array in weights.items():
-                group[f"{name}_{key}"] = array
 
 
 @pytest.mark.parametrize("whole", [True, False])

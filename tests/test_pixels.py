@@ -153,17 +153,15 @@ def test_bfloat16_learns_what_float32_does():
     assert 0 < np.abs(moved["bfloat16"] - moved["float32"]).max() < 0.2 * np.abs(moved["float32"]).max()
 
 
-@pytest.mark.parametrize("has_units, seconds, chosen", [(True, 0.5, True), (True, 0.95, False), (False, 0.5, False)])
-def test_bfloat16_is_chosen_only_where_the_cpu_has_it_and_it_is_faster(has_units, seconds, chosen, monkeypatch):
-    assert not chosen or traced.Traced(small_convolutions(), "cpu").seconds_to_learn(2) > 0
-    monkeypatch.setitem(traced.__cpu_features__, "AVX512BF16", has_units)
-    monkeypatch.setattr(traced.Traced, "seconds_to_learn", lambda self, rows: seconds if self.bfloat16 else 1)
-    assert traced.trace(small_convolutions(), "cpu", "auto", 2).bfloat16 == chosen
+@pytest.mark.parametrize("has_units, rows, chosen", [(True, 10**6, True), (True, 2, False), (False, 10**6, False)])
+def test_bfloat16_is_chosen_only_for_large_work_on_a_cpu_that_has_it(has_units, rows, chosen, monkeypatch):
+    monkeypatch.setattr(traced, "has_bfloat16", lambda: has_units)
+    assert traced.trace(small_convolutions(), "cpu", "auto", rows).bfloat16 == chosen
 
 
 @pytest.mark.parametrize("has_units", [True, False])
 def test_a_resumed_run_keeps_its_precision_unless_this_cpu_would_emulate_it(has_units, monkeypatch):
-    monkeypatch.setitem(traced.__cpu_features__, "AVX512BF16", has_units)
+    monkeypatch.setattr(traced, "has_bfloat16", lambda: has_units)
     assert traced.resumed_precision("auto", "bfloat16") == ("bfloat16" if has_units else "auto")
     assert traced.resumed_precision("auto", "float32") == "float32"
     assert traced.resumed_precision("bfloat16", "bfloat16") == "bfloat16"

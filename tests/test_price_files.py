@@ -180,6 +180,9 @@ def test_any_spelling_gives_the_clean_series_or_names_the_ambiguity(
         ("1960-01-01", 700, "MS", "%Y%m"),
         ("1960-01-01", 700, "MS", "%m/%Y"),
         ("1900-01-01", 100, "YS", "%Y"),
+        ("2021-03-10", 200, "h", "%d/%m/%y %H:%M"),
+        ("2021-03-10", 200, "h", "%y-%m-%d %H:%M"),
+        ("2021-03-10", 200, "h", "%d/%m/%YT%H:%M"),
         ("1999-06-01", 500, "B", "%y%m%d"),
         ("2024-12-01", 60, "D", "seconds, then milliseconds"),
         ("2024-12-01", 60, "D", "nano, micro, milli"),
@@ -231,3 +234,9 @@ def test_columns_without_a_header_are_not_guessed():
         bars = zip(DAYS, OPENS, CLOSES, strict=True)
         with pytest.raises(UsageError, match="no header"):
             read([f"{d:%Y-%m-%d}," + row.format(o=o, h=c + 1, l=o - 1, c=c) for d, o, c in bars])
+
+
+def test_whole_prices_with_a_mark_are_read_only_if_a_neighbour_tells_what_it_is():
+    assert read(["date,close", "2021-03-01,999", '2021-03-02,"1,001"'])[2].tolist() == [999, 1001]
+    with pytest.raises(UsageError, match="decimal="):
+        read(["date,close", '2021-03-01,"1,234"', '2021-03-02,"1,235"'])

@@ -94,3 +94,12 @@ def test_early_stopping_never_pauses_a_run_for_those_that_wait():
     controller = mock.Mock(get_live_trials=lambda: [running, waiting], get_trials=lambda: [running, waiting])
     decisions = {rule.on_trial_result(controller, running, {"share": share / 10, "score": 1.0}) for share in range(11)}
     assert decisions == {rule.CONTINUE}
+
+
+@needs_ray
+@pytest.mark.slow
+def test_a_run_that_fails_before_any_score_does_not_end_the_sweep():
+    line = "sweep --env CartPole-v1 --agent dqn --steps 3000 --seeds 1 --set hidden=8 --set eval_every=2500 --json"
+    with start(f"{line} --grid learning_rate=1e30,1e-3,2e-3,3e-3") as sweeping:
+        result = json.loads(sweeping.stdout.read())
+    assert [row["statuses"] for row in result["candidates"]] == [["finished"]] * 3 + [["failed"]]

@@ -81,7 +81,7 @@ def test_text_is_filmed_too_and_a_refusal_leaves_no_file(zoo):
 
 
 def test_compare_ranks_on_the_same_seeds_with_students_intervals(zoo):
-    agentzoo.train("CartPole-v1", "pqn", steps=8, out="run", **SMALL)
+    agentzoo.train("CartPole-v1", "pqn", steps=64, out="run", **SMALL)
     result = zoo("compare --env CartPole-v1 random run dqn alternate --episodes 12 --seed 4 --json")
     rows = {row["name"]: row for row in result["players"]}
     assert list(rows)[0] == "dqn" and rows["run"]["agent"] == "pqn" and Image.open(result["plot"]).width == 800

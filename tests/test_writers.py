@@ -105,7 +105,8 @@ def run(line, first="pass", **variables):
                 (f"{ACT} --episodes 50 --video new/film.mp4", 2000, "film.mp4"),
                 ("compare --env CartPole-v1 random --episodes 2 --plot old.svg --force", 2000, "old.svg"),
                 ("report steps.csv --no-video --out old.html --force", 2000, "old.html"),
-                ("report steps.csv", 2000, "data/reports"),
+                ("report steps.csv --no-video", 2000, "data/reports"),
+                ("report steps.csv --out old.html --force", 2000, "replay.mp4"),
                 ("weights export run/last.h5 old.keras --force", 2000, "old.keras"),
                 ("weights export run/last.h5 old.tflite --force", 500, "old.tflite"),
                 (f"{TRAIN} --out run --force", 2000, "run/"),
@@ -167,6 +168,10 @@ class Counter(agentzoo.Agent):
 
     weights_suffix, ending = ".txt", None
 
+    @property
+    def is_untrained(self):
+        return not self.updates
+
     def act(self, observation, mask=None):
         return 0
 
@@ -190,6 +195,7 @@ def fill_the_disk(run):
     "ending, raised, old_is_kept",
     [
         (fill_the_disk, OSError, True),
+        (lambda run: setattr(run.agent, "updates", 0), agentzoo.ZooError, True),
         (lambda run: run.steps == 2 and signal.raise_signal(signal.SIGTERM), SystemExit, True),
         (lambda run: run.steps == 8 and signal.raise_signal(signal.SIGTERM), SystemExit, False),
     ],

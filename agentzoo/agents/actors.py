@@ -14,6 +14,7 @@ import numpy as np
 
 from agentzoo.children import Child
 from agentzoo.errors import ZooError
+from agentzoo.learning.scaling import RewardUnit
 
 PROGRESS, FIRST_STEP, LAST_STEP, CONTROLS = range(4)
 POLL_SECONDS = 0.05
@@ -28,15 +29,16 @@ class News(msgspec.Struct):
     episodes: list[Any] = []
     figures: dict[str, float] = {}
     scale: np.ndarray | None = None
+    unit: RewardUnit | None = None
 
 
 class Board:
-    """The network's vectors, each actor's steps, and how far to go. It pickles as the folder that maps them."""
+    """The network's vectors and offset, each actor's steps, and how far to go. It pickles as the folder that maps them."""
 
     def __init__(self, folder: Path):
         self._folder = folder
-        self.vectors, self._numbers = (
-            np.asarray(np.load(folder / name, mmap_mode="r+")) for name in ("vectors.npy", "numbers.npy")
+        self.vectors, self.offset, self._numbers = (
+            np.asarray(np.load(folder / name, mmap_mode="r+")) for name in ("vectors.npy", "offset.npy", "numbers.npy")
         )
         self.steps = self._numbers[CONTROLS:]
 
@@ -68,9 +70,10 @@ class Board:
 class Actors:
     """An actor sends None when it is ready, then `News`, and None when the board wants no more steps."""
 
-    def __init__(self, vectors: np.ndarray, count: int):
+    def __init__(self, vectors: np.ndarray, offset: np.ndarray, count: int):
         self._folder = Path(tempfile.mkdtemp(prefix="agentzoo-"))
         np.save(self._folder / "vectors.npy", vectors)
+        np.save(self._folder / "offset.npy", offset)
         np.save(self._folder / "numbers.npy", np.zeros(CONTROLS + count))
         self.board = Board(self._folder)
         self.vectors = self.board.vectors

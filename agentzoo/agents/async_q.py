@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import psutil
 
+from agentzoo.agent import Origin
 from agentzoo.agents.actors import Actors, Board, News
 from agentzoo.agents.q_agent import QAgent
 from agentzoo.agents.q_settings import AsyncQSettings
@@ -44,6 +45,7 @@ class AsyncQAgent(QAgent):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self.settings.train_every = self.settings.rollout * self.settings.action_repeat  # when it learns as it plays
         self._shared: SharedNetwork | None = None
+        self._vectors: np.ndarray | None = None
         self._target_copies = 0
         self._final_epsilons: list[float] = []
         self._actor_steps: list[int] = []
@@ -70,7 +72,7 @@ class AsyncQAgent(QAgent):
     def shared(self) -> SharedNetwork:
         network = self.network
         if self._shared is None:
-            self._shared = SharedNetwork(network)
+            self._shared = SharedNetwork(network, self._vectors)
         return self._shared
 
     def learn(self, run: Run) -> None:
@@ -78,7 +80,9 @@ class AsyncQAgent(QAgent):
         if not self._final_epsilons:
             self._draw_epsilons()
         vectors, first_step = self.shared.vectors, run.steps
-        with contextlib.closing(Actors(vectors, len(self._final_epsilons))) as actors:
+        network = self.network
+        offset = np.zeros(network.input_shape) if network.offset is None else network.offset
+        with contextlib.closing(Actors(vectors, offset, len(self._final_epsilons))) as actors:
             actors.board.tell(run.progress, first_step, run.plan.budget.steps or math.inf)
             with run.untimed():
                 actors.start(_act, [self._role(run, actor) for actor in range(len(self._final_epsilons))])
@@ -86,15 +90,33 @@ class AsyncQAgent(QAgent):
                 while run.keep_going():
                     self._take_in(run, actors.news())
                     actors.board.progress = run.progress
-                    vectors[:] = actors.vectors
+                    self._copy_from(actors.board)
                 self._take_in(run, actors.stop())
             finally:
-                vectors[:] = actors.vectors
+                self._copy_from(actors.board)
+
+    def _copy_from(self, board: Board) -> None:
+        self.shared.vectors[:] = board.vectors
+        self._take_offset(board)
+        self._apply_unit()
+
+    def _take_offset(self, board: Board) -> None:
+        if board.offset.any():
+            self.network.offset = board.offset.copy()
+
+    def fit_to_budget(self, steps: int) -> None:
+        """Its rounds are as close together as they can be."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {
+            "_shared": None,
+            "_vectors": self._shared.vectors if self._shared else self._vectors,
+        }
 
     def _role(self, run: Run, actor: int) -> _Role:
         spaces, settings = (self.observation_space, self.action_space), msgspec.structs.asdict(self.settings)
         state, seed = self.get_state() | {"shared": None}, int(self.rng.integers(1 << 62))
-        return _Role(type(self), spaces, settings, state, run.environments_for(actor), seed)
+        return _Role(type(self), spaces, settings, state, run.environments_for(actor), seed, self.updates, self.origin)
 
     def _draw_epsilons(self) -> None:
         settings = self.settings
@@ -113,6 +135,8 @@ class AsyncQAgent(QAgent):
             returns[:] = [*returns, *(episode.total for episode in news.episodes)][-RECENT_EPISODES:]
             if news.scale is not None and self._scale is not None:
                 self._scale.state = news.scale
+            if news.unit is not None and self._unit is not None and news.unit.count > self._unit.count:
+                self._unit = news.unit
 
     def _capacity(self, lanes: int) -> int:
         return int(self.settings.rollout * lanes)
@@ -128,6 +152,7 @@ class AsyncQAgent(QAgent):
         batch = memory.gather(memory.in_order(), settings.gamma, settings.n_step)
         if self._scale is not None and (self.updates < SCALE_EVERY or self.updates % SCALE_EVERY == 0):
             self._scale.update(batch.inputs)
+        self._apply_unit()
         # Each actor copies when it sees the count pass a mark, so within one rollout of the others.
         if (due := self.steps // settings.target_every) > self._target_copies:
             self._target_copies = due
@@ -138,7 +163,7 @@ class AsyncQAgent(QAgent):
 
     def _adopt(self, network: Network) -> None:
         super()._adopt(network)
-        self._shared, self._target_copies = None, 0
+        self._shared, self._vectors, self._target_copies = None, None, 0
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {"shared": self.shared.vectors}
@@ -159,6 +184,8 @@ class _Role:
     state: dict[str, Any]
     environments: Callable[..., Any]
     seed: int
+    updates: int
+    origin: Origin
 
 
 def _act(pipe: Pipe, actor: int, board: Board, role: _Role) -> None:
@@ -167,8 +194,9 @@ def _act(pipe: Pipe, actor: int, board: Board, role: _Role) -> None:
 
     agent = role.kind(*role.spaces, seed=role.seed, **role.settings)
     agent.set_state(role.state | {"shared": board.vectors, "memory": None, "history": None})
+    agent.updates, agent.origin = role.updates, role.origin
     settings, news = agent.settings, News(actor)
-    settings.epsilon_final, agent._memory = agent._final_epsilons[actor], agent._new_memory(settings.num_envs)
+    settings.epsilon_final = agent._final_epsilons[actor]
     if actor:
         agent._scale = None  # the first actor keeps the scale for all
 
@@ -178,18 +206,24 @@ def _act(pipe: Pipe, actor: int, board: Board, role: _Role) -> None:
         news.episodes += episodes
 
     with contextlib.closing(role.environments(settings.num_envs, count)) as envs:
+        agent._memory = agent._new_memory(envs.size)
         pipe.send(None)
         told, decisions = time.perf_counter(), itertools.count(1)
         while board.wants_steps():
             agent.progress = board.progress
             epsilon, agent.steps = agent._collect(envs), board.total_steps
             if next(decisions) % settings.rollout == 0:
+                if actor:
+                    agent._take_offset(board)
                 agent._round()
+                if not actor and agent.network.offset is not None:
+                    board.offset[:] = agent.network.offset
                 news.updates += 1
             if time.perf_counter() - told > NEWS_EVERY:
                 news.figures = agent._figures | {"epsilon": epsilon}
-                news.scale = None if agent._scale is None else agent._scale.state
+                news.scale, news.unit = None if agent._scale is None else agent._scale.state, agent._unit
                 pipe.send(news)
                 told, news = time.perf_counter(), News(actor)
+        news.unit = agent._unit
         pipe.send(news)
         pipe.send(None)

@@ -30,7 +30,7 @@ class DQNAgent(QAgent):
         size = self.settings.batch_size if batch_size is None else batch_size
         if size < 1:
             raise UsageError(f"The batch size must be at least 1, not {size}.")
-        if len(self.memory) < size or ("learning_starts" in self._given and self._warming_up()):
+        if len(self.memory) < size or ("learning_starts" in self.user_settings and self._warming_up()):
             return None
         # With no new steps, as on a fixed set of transitions, each call moves the target's clock instead.
         elapsed, self._steps_at_replay = max(self.steps - self._steps_at_replay, 1), self.steps

@@ -33,6 +33,7 @@ class PQNAgent(QAgent):
 
     def _round(self) -> float:
         settings, memory = self.settings, self.memory
+        self._apply_unit()
         indices = memory.in_order()
         rollout = memory.gather(indices, settings.gamma)
         assert rollout.next_inputs is not None

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agentzoo.agent import for_learning
 from agentzoo.agents.q_player import QPlayer
 from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.files import PathLike
-from agentzoo.learning.history import History
-from agentzoo.learning.networks import NORMALIZER
+from agentzoo.learning.forks import is_forked
+from agentzoo.learning.networks import NORMALIZER, UNIT, set_value_unit
 from agentzoo.learning.replay import Batch, Replay
-from agentzoo.learning.scaling import RunningScale
+from agentzoo.learning.scaling import RewardUnit, RunningScale
 from agentzoo.learning.schedules import linear
 from agentzoo.models import writing
 from agentzoo.models.network import Network
@@ -27,19 +28,31 @@ if TYPE_CHECKING:
 #: Past its horizon, a run that goes on keeps at least this share of its first learning rate.
 OVERTIME_RATE = 0.1
 LIVES = "lives"
+#: What even a short run has, and the most that it spends on its warm-up.
+MIN_ROUNDS, MIN_TARGET_MOVES, WARM_UP_SHARE = 40, 8, 0.1
+MAX_UPDATES_PER_STEP = 4
 
 
 class QAgent(QPlayer):
     """A subclass says how large its memory is, and what one round of updates does."""
+
+    built_in = frozenset({"buffer_size", "prioritized", "priority_exponent", "noisy", "device", "precision"})
 
     def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
         super().__init__(observation_space, action_space, seed=seed, **settings)
         self._memory: Replay | None = None
         self._learner: Learner | None = None
         self._scale: RunningScale | None = None
-        self._lanes_history = History(self.settings.history)
+        self._unit = RewardUnit() if self.settings.reward_scale is None else None
+        #: The state of a learner that has been pickled, until it is needed.
+        self._learner_state: dict[str, Any] | None = None
+        #: What `fit_to_budget` changed, as it was before.
+        self._unfitted: dict[str, Any] = {}
+        self._lanes_history = self._new_history()
         self._precision: str | None = None  # what `auto` came to, which a resumed run keeps
         self._rounds = 0
+        #: The run whose default loop it is in.
+        self._run: Run | None = None
         self._figures: dict[str, float] = {}
         self._meanwhile: Callable[[], None] | None = None
         self._latest: tuple[Any, Any] = (None, None)
@@ -67,11 +80,13 @@ class QAgent(QPlayer):
         self.check_trainable()
         settings, encoder = self.settings, self._encoder
         exponent = settings.priority_exponent if getattr(settings, "prioritized", False) else None
-        return Replay(self._capacity(lanes), encoder.shape, encoder.dtype, lanes, settings.history, exponent)
+        layout = (encoder.shape, encoder.dtype, lanes, settings.history)
+        return Replay(self._capacity(lanes), *layout, exponent, settings.history_fill)
 
     def check_trainable(self) -> None:
         import psutil
 
+        self.network  # noqa: B018 (one that cannot be built is refused now)
         shape, dtype, capacity = (self._encoder.shape, self._encoder.dtype, self._capacity(self.settings.num_envs))
         needs = {
             f"A replay of {capacity:,} transitions (buffer_size)": Replay.bytes_needed(capacity, shape, dtype),
@@ -85,6 +100,27 @@ class QAgent(QPlayer):
             raise UsageError(
                 f"{what} needs {needs[what] / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free: lower it."
             )
+
+    def fit_to_budget(self, steps: int) -> None:
+        """Where steps are few or dear, the rounds come sooner and closer together."""
+        settings, every = self.settings, max(steps // MIN_ROUNDS, 1)
+        limits = {"learning_starts": int(WARM_UP_SHARE * steps)}
+        if every < settings.train_every and "train_every" not in self.user_settings:
+            limits |= {"train_every": every, "num_envs": every, "updates": MAX_UPDATES_PER_STEP * every}
+            limits["target_every"] = max(steps // MIN_TARGET_MOVES, 1)
+        for name, limit in limits.items():
+            if name not in self.user_settings and getattr(settings, name, 0) > limit:
+                self._unfitted[name] = getattr(settings, name)
+                setattr(settings, name, limit)
+
+    def description(self, steps: int) -> dict[str, Any]:
+        """A later run that starts from the model has a budget of its own."""
+        described = super().description(steps)
+        return described | {"settings": described["settings"] | self._unfitted}
+
+    @property
+    def is_untrained(self) -> bool:
+        return not (self.updates or self._from_weights and self.origin.updates != 0)
 
     def reset(self) -> None:
         super().reset()
@@ -102,12 +138,13 @@ class QAgent(QPlayer):
         next_mask: Any = None,
     ) -> None:
         frame, next_frame = self._encoder.one(state), self._encoder.one(next_state)
+        reward = float(np.asarray(reward).item())
         choice, ended = self._actions.index(action), terminated or truncated
         if not (math.isfinite(reward) and np.isfinite(frame).all() and np.isfinite(next_frame).all()):
             raise NonFiniteError(f"{'An observation' if math.isfinite(reward) else 'The reward'} is not finite.")
         self.learning = True
         self.steps += 1
-        self.progress = self.steps / self.settings.horizon
+        self.progress = self.steps / self.settings.horizon if self._run is None else self._run.progress
         first, earlier, held = self._unfinished or (frame.copy(), 0.0, 0)
         self._unfinished = (first, earlier + reward, held + 1)
         if ended or held + 1 == self.settings.action_repeat:
@@ -120,6 +157,7 @@ class QAgent(QPlayer):
         if ended:
             self.reset()
 
+    @for_learning
     def observe(
         self,
         state: Any,
@@ -138,6 +176,9 @@ class QAgent(QPlayer):
     def learn(self, run: Run) -> None:
         with run.untimed():
             import agentzoo.learning.learner  # noqa: F401
+        if self._has_step_hooks():
+            self._learn_step_by_step(run)
+            return
         settings = self.settings
         envs = self.environments(run)
         if self._memory is None or self._memory.lanes != envs.size:
@@ -170,6 +211,21 @@ class QAgent(QPlayer):
         finally:
             self._meanwhile = None
 
+    @classmethod
+    def _has_step_hooks(cls) -> bool:
+        """Whether a subclass has changed a hook of single steps, which the batched loop would pass over."""
+        loops = [cls.definer(name) for name in ("learn", "environments")]
+        return any(
+            not any(issubclass(loop, cls.definer(hook)) for loop in loops) for hook in ("act", "observe", "remember")
+        )
+
+    def _learn_step_by_step(self, run: Run) -> None:
+        self._run = run
+        try:
+            run.play_and_learn(lambda: run.log(epsilon=self.epsilon, **self._figures))
+        finally:
+            self._run = None
+
     def environments(self, run: Run) -> Collector:
         """What `learn` steps. A subclass with `network_spaces` of its own wraps them."""
         return run.environments(self.settings.num_envs)
@@ -179,7 +235,7 @@ class QAgent(QPlayer):
         settings, encoder = self.settings, self._encoder
         seen, encoded = self._latest
         frames, fresh = encoded if seen is envs.observations else encoder.batch(envs.observations), envs.fresh
-        epsilon = 1.0 if self._warming_up() and not self._from_weights else self.epsilon
+        epsilon = 1.0 if self.is_untrained else self.epsilon
         choices = self._choose(self._lanes_history.push(frames, fresh=fresh), self._legal(frames, envs.masks), epsilon)
         lives = envs.info(LIVES) if settings.life_loss else 0
         step = envs.step(self._actions.actions(choices), settings.action_repeat)
@@ -198,10 +254,13 @@ class QAgent(QPlayer):
             rewards = rewards + settings.reward_shift
         if settings.penalty_scale != 1:
             rewards = np.where(rewards < 0, rewards * settings.penalty_scale, rewards)
-        rewards = rewards * settings.reward_scale
-        return (
-            rewards if settings.reward_clip is None else np.clip(rewards, -settings.reward_clip, settings.reward_clip)
-        )
+        if settings.reward_scale is not None:
+            rewards = rewards * settings.reward_scale
+        if settings.reward_clip is not None:
+            rewards = np.clip(rewards, -settings.reward_clip, settings.reward_clip)
+        if self._unit is not None:
+            self._unit.update(rewards)
+        return rewards
 
     def _update_if_due(self) -> float | None:
         loss = None
@@ -221,10 +280,21 @@ class QAgent(QPlayer):
         learner = self.learner
         if self._scale is not None:
             self._scale.update(batch.inputs)
+        self._apply_unit()
+        rule, settings = learner.rule, self.settings  # these may be assigned to at any time
+        rule.double, rule.loss, rule.gradient_clip = (
+            getattr(settings, "double", False),
+            settings.loss,
+            settings.gradient_clip,
+        )
         outcome = learner.update(batch, updates, self._learning_rate(), blend, self.rng, self._meanwhile)
         self.updates += updates
         self._figures = {"loss": outcome.loss, "mean_q": outcome.mean_q}
         return outcome
+
+    def _apply_unit(self) -> None:
+        if self._unit is not None and self.network.find(UNIT):
+            set_value_unit(self.network, self._unit.value)
 
     def _learning_rate(self) -> float:
         first, final = self.settings.learning_rate, self.settings.learning_rate_final
@@ -243,44 +313,54 @@ class QAgent(QPlayer):
             rule = Rule(getattr(settings, "double", False), settings.loss, settings.gradient_clip, settings.noisy)
             rule.device, rule.precision = settings.device, resumed_precision(settings.precision, self._precision)
             self._learner = Learner(network, rule, settings.batch_size)
+            if self._learner_state is not None:
+                self._learner.set_state(self._learner_state)
+                self._learner_state = None
         return self._learner
 
     def _acting_values(self, inputs: np.ndarray) -> np.ndarray:
         network = self.network
-        return (
-            self.learner.explore(inputs)
-            if self.learning and (self._learner or self.settings.noisy)
-            else network(inputs)
-        )
+        explores = self._learner or self._learner_state or self.settings.noisy
+        return self.learner.explore(inputs) if self.learning and explores and not is_forked() else network(inputs)
 
-    def new_network(self) -> Network:
-        network = super().new_network()
-        if self._own_model is None and self.settings.network is None:
-            self._track_scale(network)
+    def _first_network(self) -> Network:
+        network = self.new_network()
+        if self._own_model is None and self.settings.network is None and network.find(NORMALIZER):
+            self._scale = RunningScale(network, self._encoder)
+        if self._unit is not None and not network.find(UNIT):
+            network.add("Rescaling", name=UNIT)
         return network
-
-    def _track_scale(self, network: Network) -> None:
-        if layer := network.find(NORMALIZER):
-            self._scale = RunningScale(layer, self._encoder)
 
     def _adopt(self, network: Network) -> None:
         """Weights from elsewhere keep the scaling that they were trained with."""
         super()._adopt(network)
-        self._learner = self._scale = None
+        self._learner = self._learner_state = self._scale = self._unit = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle and copy. What is compiled stays behind, and is made again when it is needed."""
+        if self._model_is_lent:
+            self._take_back_model()
+        compiled = {"_learner_state": self._learner.get_state()} if self._learner else {}
+        return vars(self) | compiled | dict.fromkeys(("_learner", "_keras_model", "_meanwhile", "_run"))
 
     def load(self, path: PathLike) -> None:
-        before = (self.settings.history, self.settings.actions, self._encoder.shape)
+        def layout() -> tuple[Any, ...]:
+            return self.settings.history, self.settings.history_fill, self.settings.actions, self._encoder.shape
+
+        before = layout()
         super().load(path)
-        self._rounds, self._lanes_history = 0, History(self.settings.history)
-        if before != (self.settings.history, self.settings.actions, self._encoder.shape):
+        self._rounds, self._lanes_history = 0, self._new_history()
+        if before != layout():
             self._memory = None
 
     def get_state(self) -> dict[str, Any]:
         return {
             "network": writing.to_state(self.network),
-            "learner": self._learner and self._learner.get_state(),
+            "learner": self._learner.get_state() if self._learner else self._learner_state,
             "precision": self._learner and self._learner.precision,
             "scale": self._scale and self._scale.state,
+            "unit": self._unit and [self._unit.count, self._unit.squares],
+            "unfitted": self._unfitted,
             "memory": None if self._memory is None else self._memory.get_state(),
             "history": self._lanes_history.frames,
             "counts": {name: getattr(self, name) for name in self._checkpointed},
@@ -296,9 +376,9 @@ class QAgent(QPlayer):
         if state["learner"] is not None:
             self.learner.set_state(state["learner"])
         if state["scale"] is not None:
-            self._track_scale(self.network)
-            assert self._scale is not None
+            self._scale = RunningScale(self.network, self._encoder)
             self._scale.state = state["scale"]
+        self._unit, self._unfitted = state.get("unit") and RewardUnit(*state["unit"]), state.get("unfitted", {})
         if state["memory"] is not None:
             self._memory = self._new_memory(state["memory"]["lanes"])
             self._memory.set_state(state["memory"])

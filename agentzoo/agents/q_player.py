@@ -11,6 +11,7 @@ from gymnasium import Space
 
 from agentzoo import settings as settings_module
 from agentzoo.agent import Agent, Origin
+from agentzoo.agents.attributes import SettingsAsAttributes
 from agentzoo.agents.q_settings import QSettings
 from agentzoo.errors import UsageError, WeightsError
 from agentzoo.files import PathLike
@@ -36,7 +37,7 @@ from agentzoo.spaces import (
 log = logging.getLogger("agentzoo")
 
 
-class QPlayer(Agent):
+class QPlayer(SettingsAsAttributes, Agent):
     Settings: ClassVar[type[QSettings]] = QSettings
     image_defaults: ClassVar[dict[str, Any]] = {}
 
@@ -103,11 +104,10 @@ class QPlayer(Agent):
     def plays_in_batches(self) -> bool:
         """Only greedy play: an episode's random draws must not depend on which others run beside it."""
         greedy = self.evaluating or (self.epsilon == 0 and self.settings.policy != "boltzmann")
-        nearest = next(kind for kind in type(self).__mro__ if "act" in vars(kind))
-        return greedy and not self.learning and "act_batch" in vars(nearest)
+        return greedy and super().plays_in_batches
 
     def reset(self) -> None:
-        self._recent = History(self.settings.history)
+        self._recent = self._new_history()
         self._held: np.ndarray | None = None
         self._played = 0
 
@@ -121,6 +121,9 @@ class QPlayer(Agent):
     def q_values(self, observation: Any) -> np.ndarray:
         """The value of each action in one observation (which, with a history, stands for all of it)."""
         return self.network(History(self.settings.history).push(self._encoder.one(observation)))[0]
+
+    def _new_history(self) -> History:
+        return History(self.settings.history, self.settings.history_fill)
 
     def _decide(self, frames: np.ndarray, masks: Any, slots: np.ndarray | None) -> np.ndarray:
         legal = self._legal(frames, masks)
@@ -168,8 +171,11 @@ class QPlayer(Agent):
         if self._model_is_lent:
             self._take_back_model()
         if self._network is None:
-            self._network = self.new_network()
+            self._network = self._first_network()
         return self._network
+
+    def _first_network(self) -> Network:
+        return self.new_network()
 
     @property
     def model(self) -> Any:
@@ -246,12 +252,14 @@ class QPlayer(Agent):
         encoder, network, reading = self._open(path, settings, actions.n, sides)
 
         settings.history = reading.history
+        if "history_fill" not in changes:
+            settings.history_fill = reading.history_fill
         for name in sorted(self._given & changes.keys()):
             if getattr(settings, name) != getattr(self.settings, name):
                 reading.notes.append(f"it has {name}={settings_module.as_text(changes[name])}, which holds")
         for note in reading.notes:
             log.warning("%s: %s.", path, note)
-        self.second_guess = {"activation": "tanh"} if reading.guessed_activation else {}
+        self.second_guess = reading.second_guess
         self.settings, self._encoder, self._actions, self.origin = settings, encoder, actions, origin
         self.steps, self.updates, self.progress = 0, 0, 0.0
         self._from_weights, self.learning = True, False

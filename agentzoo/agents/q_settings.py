@@ -29,6 +29,9 @@ class QSettings(Settings, kw_only=True):
     history: Annotated[
         int, setting("How many of the latest observations the network sees.", "structure", ge=1, le=MAX_HISTORY)
     ] = 1
+    history_fill: Annotated[
+        Literal["first", "zeros"], setting("What a history holds before an episode: first or zeros.", "structure")
+    ] = "first"
     convolutions: Annotated[
         tuple[Count, ...], setting("Filters, kernel size and stride of each convolution, end to end.", "structure")
     ] = ()
@@ -81,7 +84,9 @@ class QSettings(Settings, kw_only=True):
         Annotated[float, Meta(ge=0)] | None, setting("The largest norm of a gradient; none or 0 for no limit.")
     ] = 10.0
     reward_shift: Annotated[float, setting("Added to rewards in training, before scaling.")] = 0.0
-    reward_scale: Annotated[Positive, setting("Multiplies rewards in training. Scores stay raw.")] = 1.0
+    reward_scale: Annotated[
+        Positive | None, setting("Multiplies rewards, and so values, in training. By default their scale is measured.")
+    ] = None
     penalty_scale: Annotated[Positive, setting("Further multiplies negative rewards in training.")] = 1.0
     reward_clip: Annotated[Positive | None, setting("Limits rewards in training to ± this, after scaling.")] = None
     noisy: Annotated[bool, setting("Explore with learned noise on the Dense layers.")] = False
@@ -94,7 +99,7 @@ class QSettings(Settings, kw_only=True):
     device: Device = "auto"
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"],
-        setting("float32, bfloat16, or auto: bfloat16 for convolutions on a CPU where it is faster.", "user"),
+        setting("float32, bfloat16, or auto: bfloat16 for large convolutions, on a CPU that has it.", "user"),
     ] = "auto"
 
     # What a weights-only file leaves out
@@ -106,6 +111,15 @@ class QSettings(Settings, kw_only=True):
         tuple[Count, ...], setting("Weights-only files: the pooling after each convolution, 1 for none.", "user")
     ] = ()
     streams: Annotated[int | None, setting("Weights-only files: hidden layers in each dueling stream.", "user")] = None
+    cell_activation: Annotated[
+        ActivationName | None, setting("Weights-only files: the recurrent cells' activation.", "user")
+    ] = None
+    gate_activation: Annotated[
+        ActivationName | None, setting("Weights-only files: the recurrent gates' activation.", "user")
+    ] = None
+    dueling_value: Annotated[
+        Literal["first", "last"] | None, setting("Weights-only files: the value's place among dueling outputs.", "user")
+    ] = None
     channels_first: Annotated[bool, setting("Weights-only files: images were flattened channels first.", "user")] = (
         False
     )

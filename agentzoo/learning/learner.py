@@ -13,8 +13,10 @@ import numpy as np
 
 from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.learning import backend, losses
+from agentzoo.learning.forks import claim_backend
 from agentzoo.learning.layout import Layout, join
 from agentzoo.learning.losses import Tensor, ops
+from agentzoo.learning.networks import UNIT, set_value_unit, value_unit
 from agentzoo.learning.replay import Batch
 from agentzoo.learning.traced import Evaluator, trace
 from agentzoo.models.network import Network
@@ -54,9 +56,10 @@ def _beside(work: Callable[[], np.ndarray], meanwhile: Callable[[], None] | None
 class Learner:
     def __init__(self, network: Network, rule: Rule, batch_size: int):
         """Takes over the network's weights, and keeps them current."""
+        claim_backend()
         size = sum(weight.size for layer in network.layers for weight in layer.weights)
         backend.choose_threads(np.inf if network.has_convolutions else batch_size * size)
-        self._rule = rule
+        self.rule, self._network = rule, network
         self._values = trace(network, backend.choose_device(rule.device), rule.precision, batch_size)
         trained, fixed = dict(self._values.trained), self._values.fixed
         if not trained:
@@ -109,12 +112,16 @@ class Learner:
 
         `meanwhile` runs beside the updates and sees the weights from before them, so timing never shows in a result.
         """
-        rows = len(batch.actions)
+        claim_backend()
+        network, rows, unit = self._network, len(batch.actions), value_unit(self._network)
+        self._match_explorer()
         parts = (updates, rows // updates)
         small = {
             "controls": np.array([learning_rate, blend, self._count]),
             "fixed": self._fixed_weights,
-            "columns": np.array([batch.actions, batch.returns, batch.discounts, batch.weights]).reshape(4, *parts),
+            "columns": np.array([batch.actions, batch.returns / unit, batch.discounts, batch.weights]).reshape(
+                4, *parts
+            ),
         }
         if batch.next_legal is not None:
             small["legal"] = batch.next_legal.reshape(*parts, -1)
@@ -123,9 +130,16 @@ class Learner:
         if self._noise.size:
             normal = rng.standard_normal((updates + 1, self._noise.size), np.float32)
             small["noise"] = np.sign(normal) * np.sqrt(np.abs(normal))
-        arrays = [join(small.values()), batch.inputs.reshape(*parts, *batch.inputs.shape[1:])]
-        arrays += [] if batch.next_inputs is None else [batch.next_inputs]
-        key = (parts, *small, len(arrays))
+        arrays = [join(small.values()), network.rounded(batch.inputs).reshape(*parts, *batch.inputs.shape[1:])]
+        arrays += [] if batch.next_inputs is None else [network.rounded(batch.next_inputs)]
+        key = (
+            parts,
+            *small,
+            *(array.dtype for array in arrays),
+            self.rule.double,
+            self.rule.loss,
+            self.rule.gradient_clip,
+        )
         if key in self._compiled:
             output = _beside(lambda: self._compiled[key](*arrays), meanwhile)
         else:
@@ -138,9 +152,7 @@ class Learner:
             if meanwhile:
                 meanwhile()
         if not np.isfinite(output).all():
-            raise NonFiniteError(
-                f"The loss is not finite after {self._count:,} updates: try a lower learning_rate or reward_scale."
-            )
+            raise NonFiniteError(f"The loss is not finite after {self._count:,} updates: try a lower learning_rate.")
         size = len(self._weights)
         self._weights[:] = output[2 + rows :][:size]
         if self._noise.size:
@@ -148,7 +160,7 @@ class Learner:
         if self._evaluator:
             self._evaluator.refresh()
         self._count += updates
-        return Outcome(float(output[0]), float(output[1]), output[2 : 2 + rows])
+        return Outcome(float(output[0]), float(output[1]) * unit, output[2 : 2 + rows])
 
     def get_state(self) -> dict[str, Any]:
         vectors = {**self._compiler.read(), "explorer": self._explorer_weights}
@@ -162,6 +174,11 @@ class Learner:
         self._explorer_weights[:], self._weights[:] = vectors["explorer"], vectors["online"]
         if self._evaluator:
             self._evaluator.refresh()
+
+    def _match_explorer(self) -> None:
+        self.explorer.offset = self._network.offset
+        if self._network.find(UNIT):
+            set_value_unit(self.explorer, value_unit(self._network))
 
     def _bind(self, network: Network, flat: np.ndarray) -> None:
         views = self._trained.split(flat) | self._fixed.split(self._fixed_weights)
@@ -181,15 +198,15 @@ class Learner:
     def _descend(
         self, online: Tensor, mean: Tensor, square: Tensor, gradient: Tensor, count: Tensor, learning_rate: Tensor
     ) -> tuple[Tensor, ...]:
-        if self._rule.gradient_clip:
-            gradient = losses.clip_norm(gradient, self._rule.gradient_clip)
+        if self.rule.gradient_clip:
+            gradient = losses.clip_norm(gradient, self.rule.gradient_clip)
         mean, square, direction = losses.adam(mean, square, gradient, count)
         return online - learning_rate * direction, mean, square
 
     def _step(
         self, state: backend.State, small: dict[str, Tensor], inputs: Tensor, next_inputs: Tensor | None = None
     ) -> tuple[backend.State, Tensor]:
-        rule, (updates, size) = self._rule, inputs.shape[:2]
+        rule, (updates, size) = self.rule, inputs.shape[:2]
         learning_rate, blend, count = ops.unstack(small["controls"])
         actions, returns, discounts, importance = ops.unstack(small["columns"])
         fixed, noise = self._fixed.split(small["fixed"], ops), small.get("noise")

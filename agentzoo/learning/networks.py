@@ -16,6 +16,11 @@ NORMALIZER = "normalizer"
 #: The layer whose output is [actions, quantiles], in a network that has them.
 QUANTILES = "quantiles"
 
+#: The last layer, which turns values from the unit that they are learned in into the rewards' own.
+UNIT = "reward_unit"
+#: Copies of the weights that learning holds: the target's, the optimiser's, gradients and a checkpoint's.
+COPIES_IN_LEARNING = 16
+
 # Filters, kernel size and stride: Mnih et al. 2015, and a lighter stack for images too small for it.
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALL_CONVOLUTIONS = ((16, 4, 2), (32, 3, 2))
@@ -69,6 +74,7 @@ def add_head(network: Network, actions: int, design: Architecture, rng: np.rando
     features, (width,) = network.output, network.output_shape
 
     def linear(units: int, name: str) -> str:
+        _require_memory(network, (width, units))
         return network.add("Dense", [features], initial_weights((width, units), rng), units=units, name=name)
 
     def stream(rows: int, name: str, shaped_name: str | None = None) -> str:
@@ -126,11 +132,33 @@ def _add_convolutions(network: Network, design: Architecture, rng: np.random.Gen
 def _add_layer(
     network: Network, kind: str, kernel: tuple[int, ...], design: Architecture, rng: np.random.Generator, **config: Any
 ) -> None:
+    _require_memory(network, kernel)
     activation = "linear" if design.layer_norm else design.activation
     network.add(kind, None, initial_weights(kernel, rng), activation=activation, **config)
     if design.layer_norm:
         network.add("LayerNormalization", None, [np.ones(kernel[-1]), np.zeros(kernel[-1])], epsilon=1e-5)
         network.add("Activation", activation=design.activation)
+
+
+def _require_memory(network: Network, kernel: tuple[int, ...]) -> None:
+    import psutil
+
+    count = math.prod(kernel) + sum(weight.size for layer in network.layers for weight in layer.weights)
+    needed, available = 4 * COPIES_IN_LEARNING * count, psutil.virtual_memory().available
+    if needed > available:
+        raise UsageError(
+            f"A network of {count:,} weights or more needs {needed / 1e9:,.1f} GB of memory to learn, and "
+            f"{available / 1e9:,.1f} GB is free: make it smaller (hidden, convolutions)."
+        )
+
+
+def value_unit(network: Network) -> float:
+    layer = network.find(UNIT)
+    return 1.0 if layer is None else float(layer.op.scale)  # type: ignore[attr-defined]
+
+
+def set_value_unit(network: Network, unit: float) -> None:
+    network.find(UNIT).op.scale = unit  # type: ignore[union-attr]
 
 
 def initial_weights(kernel: tuple[int, ...], rng: np.random.Generator) -> list[np.ndarray]:

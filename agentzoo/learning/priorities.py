@@ -11,7 +11,10 @@ class Priorities:
         while not self._levels or size > 1:
             size = -(-size // BRANCHES)
             self._levels.append(np.zeros((size, BRANCHES)))
-        self.values = self._levels[0].reshape(-1)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._levels[0].reshape(-1)
 
     def set(self, indices: np.ndarray, priorities: np.ndarray | float) -> None:
         self.values[indices] = priorities

@@ -52,7 +52,9 @@ class Replay:
         lanes: int = 1,
         history: int = 1,
         priority_exponent: float | None = None,
+        history_fill: str = "first",
     ):
+        self._zero_fill = history_fill == "zeros"
         self.lanes, self._history, self._exponent = lanes, history, priority_exponent
         self.capacity = max(capacity // lanes, 1) * lanes
         self._size = self.capacity + history * lanes  # room for the oldest history and the newest next frame
@@ -97,6 +99,8 @@ class Replay:
         """
         row, previous = self._row(0), self._row(-1)
         fresh = fresh | (self.added == 0)
+        if next_frames.dtype != self.frames.dtype:
+            self._widen(next_frames)
         if self._cut_frames:
             for index in self._cut_frames.keys() & range(row.start, row.stop):
                 del self._cut_frames[index]
@@ -177,8 +181,9 @@ class Replay:
         self.added, self._top_priority = state["added"], state["top_priority"]
         if "legal" in state["columns"]:
             self.legal = np.ones((self._size, state["columns"]["legal"].shape[1]), bool)
+        self._widen(state["columns"]["frames"])
         for name, column in state["columns"].items():
-            if len(column) == self._size:
+            if len(column) == self._size and column.dtype == getattr(self, name).dtype:
                 setattr(self, name, column)  # a full replay is not held twice
             else:
                 getattr(self, name)[: len(column)] = column
@@ -186,12 +191,19 @@ class Replay:
         if self._priorities is not None:
             self._priorities.set(np.arange(len(state["priorities"])), state["priorities"])
 
+    def _widen(self, frames: np.ndarray) -> None:
+        if self.frames.dtype.kind != "f" and frames.dtype.kind == "f":
+            self.frames = self.frames.astype(frames.dtype)
+
     def _row(self, offset: int) -> slice:
         start = (self.added + offset * self.lanes) % self._size
         return slice(start, start + self.lanes)
 
     def _inputs(self, indices: np.ndarray) -> np.ndarray:
-        if self._history > 1:
-            back = np.minimum(np.arange(self._history)[::-1], self.age[indices, None])
-            indices = (indices[:, None] - back * self.lanes) % self._size
-        return self.frames.take(indices, axis=0)
+        if self._history == 1:
+            return self.frames.take(indices, axis=0)
+        back, age = np.arange(self._history)[::-1], self.age[indices, None]
+        windows = self.frames.take((indices[:, None] - np.minimum(back, age) * self.lanes) % self._size, axis=0)
+        if self._zero_fill:
+            windows[back > age] = 0
+        return windows

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from agentzoo.errors import NonFiniteError
+from agentzoo.learning.forks import claim_backend
 from agentzoo.learning.layout import Layout, join
+from agentzoo.learning.networks import UNIT, set_value_unit, value_unit
 from agentzoo.learning.replay import Batch
 from agentzoo.models.network import Network
 
@@ -39,18 +41,26 @@ class SharedNetwork:
     def update(self, batch: Batch, learning_rate: float, settings: Any) -> tuple[float, float]:
         """One step towards the target network's values. Returns the loss and the mean Q."""
         assert batch.next_inputs is not None
-        goals = batch.returns + batch.discounts * batch.best_of(self.target(batch.next_inputs))
+        claim_backend()
+        unit, self.target.offset = value_unit(self.online), self.online.offset
+        if self.target.find(UNIT):
+            set_value_unit(self.target, unit)
+        goals = (batch.returns + batch.discounts * batch.best_of(self.target(batch.next_inputs))) / unit
         online, _, square = self.vectors
-        arrays = [online, batch.inputs, np.array([batch.actions, goals], np.float32)]
+        arrays = [
+            online,
+            self.online.rounded(batch.inputs).astype(np.float32, copy=False),
+            np.array([batch.actions, goals], np.float32),
+        ]
         output = self._compiled[len(goals)](*arrays) if len(goals) in self._compiled else self._first(arrays, settings)
         if not np.isfinite(output).all():
-            raise NonFiniteError("The loss is not finite: try a lower learning_rate or reward_scale.")
+            raise NonFiniteError("The loss is not finite: try a lower learning_rate.")
         gradient = output[2:]
         # From a private copy, so that another process cannot make the divisor smaller than this gradient's share.
         updated = DECAY * square + (1 - DECAY) * gradient * gradient
         square[:] = updated
         online -= np.float32(learning_rate) * gradient / np.sqrt(updated + RMS_EPSILON)
-        return float(output[0]), float(output[1])
+        return float(output[0]), float(output[1]) * unit
 
     def _first(self, arrays: list[np.ndarray], settings: Any) -> np.ndarray:
         from agentzoo.learning import backend, losses

@@ -1,30 +1,34 @@
 """A `Network` as a function of its weights that a backend can compile and differentiate."""
 
-import time
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy._core._multiarray_umath import __cpu_features__
 
 from agentzoo.learning import backend
 from agentzoo.learning.keras_models import to_keras
 from agentzoo.learning.losses import Tensor, ops
-from agentzoo.learning.networks import QUANTILES
+from agentzoo.learning.networks import QUANTILES, UNIT, value_unit
 from agentzoo.models.network import Network
 
 Place = tuple[str, int]  # a layer's name, and which of its weights
-#: bfloat16 must be this much faster to be worth its rounding.
-WORTH_ROUNDING = 1.15
+#: Multiply-adds in one batch's convolutions, from which bfloat16 is faster by enough to be worth its rounding.
+WORTH_ROUNDING = 5e7
 
 
 class Traced:
+    """It takes what `Network.rounded` gives, and its values are in the unit that they are learned in."""
+
     def __init__(self, network: Network, device: str, bfloat16: bool = False):
         self.network, self.device, self.bfloat16 = network, device, bfloat16
         #: Whether XLA compiles all of it. On a CPU, oneDNN's convolutions are faster.
         self.fused = device != "cpu" or not network.has_convolutions
         has_quantiles = len(network.shapes.get(QUANTILES, ())) == 2
-        self._model = to_keras(network, QUANTILES if has_quantiles else None, unroll=True, bfloat16=bfloat16)
+        last = network.layers[-1]
+        output = QUANTILES if has_quantiles else last.inputs[0] if last.name == UNIT else None
+        self._model = to_keras(network, output, unroll=True, bfloat16=bfloat16, rounded=True)
         self._places: dict[int, Place] = {}
         self.trained: dict[Any, np.ndarray] = {}
         self.fixed: dict[Place, np.ndarray] = {}
@@ -48,43 +52,25 @@ class Traced:
     def gradient(self, loss: Callable[[Tensor], tuple[Tensor, Tensor]], weights: Tensor) -> tuple[Tensor, Tensor]:
         return backend.gradient(loss, weights, self.fused and self.device == "cpu")
 
-    def seconds_to_learn(self, rows: int) -> float:
-        """The best of a few timings of a forward and a backward pass."""
-        weights, first = self.trained | self.fixed, next(iter(self.trained))
 
-        def backward(state: backend.State, inputs: Tensor) -> tuple[backend.State, Tensor]:
-            def loss(kernel: Tensor) -> tuple[Tensor, Tensor]:
-                return ops.sum(self(weights | {first: kernel}, inputs)), kernel
+@functools.cache
+def has_bfloat16() -> bool:
+    from llvmlite.binding import get_host_cpu_features
 
-            return {}, self.gradient(loss, state["first"])[0]
-
-        inputs = np.ones((rows, *self.network.input_shape), np.float32)
-        call = backend.Compiler({"first": weights[first]}, self.fused, self.device).compile(backward, [inputs])
-        times = []
-        for _ in range(4):
-            before = time.perf_counter()
-            call(inputs)
-            times.append(time.perf_counter() - before)
-        return min(times)
-
-
-def _has_bfloat16() -> bool:
-    return bool(__cpu_features__.get("AVX512BF16"))
+    return bool(get_host_cpu_features().get("avx512bf16"))
 
 
 def resumed_precision(asked: str, used: str | None) -> str:
     """A run keeps what `auto` came to, unless this CPU would have to emulate it."""
-    return asked if used is None or used == "bfloat16" and not _has_bfloat16() else used
+    return asked if used is None or used == "bfloat16" and not has_bfloat16() else used
 
 
 def trace(network: Network, device: str, precision: str, batch_size: int) -> Traced:
-    """With `precision` auto: bfloat16 for convolutions, if the CPU has it and a trial finds it faster."""
-    traced = Traced(network, device, precision == "bfloat16")
-    if precision == "auto" and not traced.fused and traced.trained and _has_bfloat16():
-        coarse = Traced(network, device, bfloat16=True)
-        if coarse.seconds_to_learn(batch_size) * WORTH_ROUNDING < traced.seconds_to_learn(batch_size):
-            return coarse
-    return traced
+    """`auto` goes by the size of the convolutions and not by a timed trial, so that a run repeats."""
+    convolutions = [layer for layer in network.layers if "Conv" in layer.kind]
+    work = batch_size * sum(math.prod(network.shapes[one.name][:-1]) * one.weights[0].size for one in convolutions)
+    pays = precision == "auto" and device == "cpu" and work >= WORTH_ROUNDING and has_bfloat16()
+    return Traced(network, device, pays or precision == "bfloat16")
 
 
 class Evaluator:
@@ -93,15 +79,16 @@ class Evaluator:
     def __init__(self, traced: Traced, network: Network):
         self._traced, self._network = traced, network
         self._compiler = backend.Compiler(self._weights(), traced.fused, traced.device)
-        self._compiled: dict[int, Callable[..., np.ndarray]] = {}
+        self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
 
     def refresh(self) -> None:
         self._compiler.write(self._weights())
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        if len(inputs) not in self._compiled:
-            self._compiled[len(inputs)] = self._compiler.compile(self._forward, [inputs])
-        return self._compiled[len(inputs)](inputs).copy()
+        inputs = self._network.rounded(inputs)
+        if (key := (len(inputs), inputs.dtype)) not in self._compiled:
+            self._compiled[key] = self._compiler.compile(self._forward, [inputs])
+        return self._compiled[key](inputs) * np.float32(value_unit(self._network))
 
     def _weights(self) -> dict[Any, np.ndarray]:
         layers = self._network.layers

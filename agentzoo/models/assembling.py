@@ -1,59 +1,70 @@
 """A `Network` from a stored architecture and weights, without running any stored code."""
 
+import dataclasses
 import re
-import struct
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from agentzoo.errors import WeightsError
-from agentzoo.models.graph import Graph, Node, read_graph
-from agentzoo.models.heads import Centre, add_dueling
+from agentzoo.models.arithmetic import Arithmetic, Tensor
+from agentzoo.models.calls import operation_call
+from agentzoo.models.graph import Graph, Node, read_graph, references
+from agentzoo.models.heads import add_dueling
+from agentzoo.models.hints import KERAS_RL_OPENINGS, Hints, Reading
+from agentzoo.models.lambdas import add_lambda
 from agentzoo.models.layouts import ModelFile
-from agentzoo.models.lowering import add_layer
-from agentzoo.models.network import INPUT, Network
+from agentzoo.models.lowering import INERT, add_layer
+from agentzoo.models.network import INPUT, OFFSET, Network
+from agentzoo.models.options import refuse_call_options, refuse_other_options
 
 _WEIGHTED = re.compile(r"Dense|Conv|Normalization|LSTM|GRU|RNN|PReLU|Embedding")
-_GLUE = ("Add", "Subtract", "Concatenate", "RepeatVector", "Flatten", "Reshape")
-_DUELING_OPERATION = re.compile(r"add|sub|mean|max|expanddims|getitem|stridedslice|reshape|tile|repeat")
-_BINARY_OPERATIONS = {"add": "Add", "addv2": "Add", "subtract": "Subtract", "multiply": "Multiply"}
-_MARSHALLED_255 = (struct.pack("<d", 255.0), struct.pack("<d", 1 / 255), b"\xe9\xff\0\0\0", b"i\xff\0\0\0")
+_IGNORES_MASKS = re.compile(rf"Embedding|Dense|Flatten|Reshape|Activation|(Leaky)?ReLU|Conv1D|{INERT.pattern}")
+_KEEPS_INTEGERS = re.compile(rf"Flatten|Reshape|Permute|{INERT.pattern}")
 
 
-def assemble(file: ModelFile, notes: list[str], architecture: Any = None, window: int | None = None) -> Network:
-    """`architecture` is a configuration to use instead of the file's own; `window` fills an open time axis."""
-    graph = read_graph(architecture or file.config)
-    weights = _match_weights(graph, file, by_name=architecture is None)
-    head = _dueling_head(graph)
-    order = [node for node in graph.in_order() if node not in head]
-    network = Network(_input_shape(graph, order, weights, window))
-    names: dict[Node, str] = {}
+def assemble(file: ModelFile, hints: Hints, reading: Reading) -> Network:
+    """From `hints.architecture` if there is one, or else the file's own. `hints.history` fills an open time axis."""
+    graph = read_graph(hints.architecture or file.config)
+    if file.by_class and "keras_version" in (hints.architecture or {}):  # such weights do not say who wrote them
+        file = dataclasses.replace(file, keras_version=str(hints.architecture["keras_version"]))
+    weights = _match_weights(graph, file, by_name=hints.architecture is None)
+    order = graph.in_order()
+    network = Network(_input_shape(graph, order, weights, hints.history))
+    if re.match("u?int|bool", graph.input_dtype):
+        reading.integer_input = graph.input_dtype
+    opening = next((node.kind for node in order if node.inputs), "")
+    if len(network.input_shape) > 1 and opening in KERAS_RL_OPENINGS:
+        reading.history_fill = "zeros"
+    tensors: dict[Node, Tensor] = {}
     for node in order:
-        inputs = [names[source] for source in node.inputs if source.kind != "SecondInput"]
+        inputs = [tensors[source] for source in node.inputs if source.kind != "SecondInput"]
+        if "float16" in str(node.config.get("dtype")):
+            reading.note("some of its layers computed in 16 bits, and now do in 32")
         if node.kind in ("InputLayer", "SecondInput"):
-            names[node] = INPUT
+            tensors[node] = Tensor(INPUT, integer=reading.integer_input is not None)
+        elif (node.kind, node.name) == ("Rescaling", OFFSET) and not network.layers and node.config["scale"] == 1:
+            network.offset = -np.reshape(node.config["offset"], network.input_shape).astype(float)
+            tensors[node] = Tensor(INPUT)
         elif len(inputs) < len(node.inputs):
             if node is not graph.output or node.kind != "Multiply" or len(inputs) != 1:
                 raise WeightsError("its model takes more than one input")
-            notes.append("its second input only selects among the outputs, and is taken as all ones")
-            names[node] = inputs[0]
+            reading.note("its second input only selects among the outputs, and is taken as all ones")
+            tensors[node] = inputs[0]
         elif node.is_operation:
-            names[node] = _add_operation(network, node, inputs)
+            tensors[node] = _add_operation(network, node, inputs)
         elif node.kind == "Lambda":
-            names[node] = _add_pixel_scaling(network, node, inputs, notes)
+            tensors[node] = _add_lambda(network, node, inputs, hints if node is graph.output else Hints())
         elif node.kind == "Embedding":
-            (table,) = weights[node]
-            names[node] = network.add("Dense", inputs, [table], name=node.name, units=table.shape[1], use_bias=False)
+            tensors[node] = _add_embedding(network, node, weights[node], order)
+            reading.vocabulary = network.input_shape[-1]
         else:
-            names[node] = add_layer(network, node.kind, node.config, inputs, weights.get(node, []), file)
-    if head:
-        sources = dict.fromkeys(names[source] for node in head for source in node.inputs if source not in head)
-        centre = _centre(head, len(sources))
-        add_dueling(network, list(sources), centre)
-        notes.append(f"its last layers are code, which was not run: they are read as a dueling head ({centre})")
-    elif names[graph.output] != network.output:
-        network.add("Activation", [names[graph.output]], activation="linear")
+            refuse_call_options(node.name, node.kind, node.config, node.options)
+            sources = [tensor.layer for tensor in inputs]
+            layer = add_layer(network, node.kind, node.config, sources, weights.get(node, []), file)
+            tensors[node] = Tensor(layer, integer=inputs[0].integer and bool(_KEEPS_INTEGERS.fullmatch(node.kind)))
+    if tensors[graph.output].layer != network.output:
+        network.add("Activation", [tensors[graph.output].layer], activation="linear")
     return network
 
 
@@ -61,7 +72,8 @@ def _match_weights(graph: Graph, file: ModelFile, by_name: bool) -> dict[Node, l
     stored = {layer.name: layer.arrays for layer in file.layers if layer.arrays}
     if file.by_class and all(name in {node.class_path for node in graph.nodes} for name in stored):
         return {node: stored.get(node.class_path, []) for node in graph.nodes}
-    if by_name and stored.keys() <= {node.name for node in graph.nodes}:
+    is_unique = len(stored) == sum(bool(layer.arrays) for layer in file.layers)  # inner models may repeat a name
+    if by_name and is_unique and stored.keys() <= {node.name for node in graph.nodes}:
         return {node: stored.get(node.name, []) for node in graph.nodes}
     weighted = [node for node in graph.nodes if _WEIGHTED.search(str(node.config.get("layer", node.kind)))]
     arrays = [layer.arrays for layer in file.layers if layer.arrays]
@@ -85,67 +97,34 @@ def _input_shape(graph: Graph, order: list[Node], weights: dict[Node, Any], wind
     return [window if length is None else length for length in shape]  # type: ignore[misc]
 
 
-def _dueling_head(graph: Graph) -> list[Node]:
-    """The weightless layers at the end, if some are code that can only be recognised."""
-    head: list[Node] = []
-    waiting = [graph.output]
-    while waiting:
-        node = waiting.pop()
-        linear = node.kind == "Activation" and node.config.get("activation") == "linear"
-        glue = _DUELING_OPERATION.search(_operation(node)) if node.is_operation else node.kind in (*_GLUE, "Lambda")
-        if (glue or linear) and node not in head:
-            head.append(node)
-            waiting += node.inputs
-    plain = [node for node in head if node.is_operation and len(node.inputs) == 2]
-    opaque = any(node.kind == "Lambda" or node.is_operation for node in head if node not in plain)
-    return head if opaque else []
+def _add_embedding(network: Network, node: Node, weights: list[np.ndarray], order: list[Node]) -> Tensor:
+    readers = [other for other in order if any(source.kind == "InputLayer" for source in other.inputs)]
+    if node not in readers or any(other.kind != "Embedding" for other in readers):
+        raise WeightsError(f"its Embedding {node.name} is not alone in taking the input, which is not supported")
+    masks_matter = not all(_IGNORES_MASKS.fullmatch(other.kind) for other in order if other.inputs)
+    refuse_other_options(node.name, node.kind, node.config, ["output_dim"] + ["mask_zero"] * (not masks_matter))
+    (table,) = weights
+    return Tensor(network.add("Dense", [INPUT], [table], name=node.name, units=table.shape[1], use_bias=False))
 
 
-def _centre(head: list[Node], sources: int) -> Centre:
-    # A name in marshalled code follows its length, which tells it from a file name with the word inside.
-    text = b" ".join(b"\x04" + _operation(node).encode() if node.is_operation else node.code for node in head).lower()
-    found: Callable[[bytes], Any] = lambda word: re.search(rb"[\x00-\x10](reduce_?)?" + word, text)  # noqa: E731
-    centre: Centre = "mean" if found(b"mean") else "max" if found(b"max") else "none"
-    if sources == 1 and not found(rb"(expand_?dims|getitem|stridedslice)"):
-        raise WeightsError(f"its layer {head[0].name} is code of its own, which is never run")
-    return centre
-
-
-def _operation(node: Node) -> str:
-    name = node.config.get("function") or node.config.get("node_def", {}).get("op") or node.kind
-    return str(name).rpartition(".")[2].replace("_", "").lower()
-
-
-def _add_operation(network: Network, node: Node, inputs: list[str]) -> str:
+def _add_operation(network: Network, node: Node, inputs: list[Tensor]) -> Tensor:
     """Arithmetic written straight on tensors, such as `x / 255` or `a + b`."""
-    operation = _operation(node)
-    if operation == "cast" and "float" in str(node.call) + str(node.config):
-        return inputs[0]
-    if len(inputs) == 2 and operation in _BINARY_OPERATIONS:
-        return network.add(_BINARY_OPERATIONS[operation], inputs, name=node.name)
-    constants = list(_trailing_constants(node.call[0]))
-    if len(inputs) == len(constants) == 1:
-        (constant,) = constants
-        if operation in ("truediv", "truedivide", "divide", "multiply"):
-            return network.add("Rescaling", inputs, scale=constant if operation == "multiply" else 1 / constant)
-        if operation in ("add", "subtract"):
-            return network.add("Rescaling", inputs, offset=constant if operation == "add" else -constant)
-    raise WeightsError(f"its model uses the operation {operation} ({node.name}), which is not supported")
+    by_name = dict(zip(references(node.call), inputs, strict=True))
+    function, call = operation_call(node.kind, node.config, node.call[0], by_name.__getitem__)
+    try:
+        return Arithmetic(network).apply(function, *call)
+    except ValueError as error:
+        raise WeightsError(f"its operation {node.name} cannot be read: {error}") from error
 
 
-def _trailing_constants(call: Any) -> Iterator[float]:
-    values = call["args"][1:] if isinstance(call, dict) else [call[3].get("y")] if len(call) > 3 else []
-    return (float(value) for value in values if isinstance(value, int | float))
-
-
-def _add_pixel_scaling(network: Network, node: Node, inputs: list[str], notes: list[str]) -> str:
-    code = node.code
-    other_floats = len(re.findall(rb"[\xe7g]\0{5}...", code, re.DOTALL)) - code.count(_MARSHALLED_255[0])
-    before_weights = not any(layer.weights for layer in network.layers)
-    if not (before_weights and any(mark in code for mark in _MARSHALLED_255)) or other_floats > 0:
+def _add_lambda(network: Network, node: Node, inputs: list[Tensor], hints: Hints) -> Tensor:
+    try:
+        return add_lambda(Arithmetic(network), node.config, inputs)
+    except ValueError as error:
+        if hints.dueling:
+            return Tensor(add_dueling(network, [tensor.layer for tensor in inputs], hints.dueling_value or "first"))
         raise WeightsError(
-            f"its layer {node.name} is a Lambda, whose code is never run. Give the same model without it "
-            "(--set network=FILE, or network=MODEL in Python)"
-        )
-    notes.append(f"its Lambda {node.name} was not run: it is read as a division by 255")
-    return network.add("Rescaling", inputs, name=node.name, scale=1 / 255)
+            f"its layer {node.name} is a Lambda, whose code is never run, and it cannot be read: {error}. Give the "
+            "model with stock layers in its place (--set network=FILE, or network=MODEL in Python), or if it is a "
+            "dueling head, say so with --set dueling=true"
+        ) from error

@@ -23,8 +23,10 @@ class Encoder:
         self.shape: tuple[int, ...] = space.shape if self._is_box and space.shape else (sum(sizes),)
         #: Which values of the flattened frame are measurements, of a scale that only data can tell.
         self.measured = np.repeat([isinstance(leaf, spaces.Box) for leaf, _ in self._parts], sizes)
-        small = all(leaf.dtype == np.uint8 for leaf, _ in self._parts if isinstance(leaf, spaces.Box))
-        self.dtype = np.dtype(np.uint8 if small else np.float32)
+        kinds = [leaf.dtype for leaf, _ in self._parts if isinstance(leaf, spaces.Box)]
+        exact = np.float32 if self.channel_axis is not None else np.result_type(np.float32, *kinds)
+        #: It widens if the values turn out not to be the bytes that the space declares.
+        self.dtype = np.dtype(np.uint8 if all(kind == np.uint8 for kind in kinds) else exact)
 
     @property
     def channel_axis(self) -> int | None:
@@ -43,7 +45,7 @@ class Encoder:
     def batch(self, observations: Any) -> np.ndarray:
         """From Gymnasium's batched form to [rows, *shape]."""
         if self._is_box:
-            return np.asarray(observations, self.dtype)
+            return self._cast(observations)
         values = [np.asarray(value) for _, value in leaves(self.space, observations)]
         return self._flat([value.reshape(len(value), -1) for value in values])
 
@@ -51,7 +53,7 @@ class Encoder:
         """One observation, with or without a leading axis of one, as [1, *shape]."""
         try:
             if self._is_box:
-                frame = np.asarray(observation, self.dtype)
+                frame = self._cast(observation)
                 if frame.shape != self.shape and frame.squeeze().shape != tuple(n for n in self.shape if n != 1):
                     raise ValueError(f"its shape is {frame.shape}")
                 return frame.reshape(1, *self.shape)
@@ -72,14 +74,25 @@ class Encoder:
         matrix[np.arange(len(matrix)), owners] = np.concatenate(columns)
         return matrix
 
+    def _cast(self, given: Any) -> np.ndarray:
+        values = np.asarray(given)
+        if values.dtype == self.dtype:
+            return values
+        if self.dtype == np.uint8 and not np.array_equal(values, np.clip(values, 0, 255) // 1):
+            self.dtype = np.dtype(np.float32)
+        return values.astype(self.dtype)
+
     def _flat(self, values: list[np.ndarray]) -> np.ndarray:
+        values = [
+            value if one_hot else self._cast(value) for (_, one_hot), value in zip(self._parts, values, strict=True)
+        ]
         frames = np.zeros((len(values[0]), *self.shape), self.dtype)
         offset = 0
         for (leaf, one_hot), value in zip(self._parts, values, strict=True):
             if one_hot:
                 starts, counts = ranges(leaf)
                 digits = value.astype(np.int64) - starts
-                if ((digits < 0) | (digits >= counts)).any():
+                if ((digits < 0) | (digits >= counts) | (digits + starts != value)).any():
                     raise UsageError(f"an observation lies outside {leaf}")
                 np.put_along_axis(frames, digits + (offset + np.cumsum(counts) - counts), 1, axis=1)
                 offset += counts.sum()

@@ -4,10 +4,14 @@ import itertools
 import math
 import operator
 
+import numpy as np
+from gymnasium import spaces
+
 from agentzoo.errors import MismatchError
 from agentzoo.models.encoding import Encoder, input_shape
 from agentzoo.models.hints import Hints, Reading
 from agentzoo.models.network import Network
+from agentzoo.spaces import leaves
 
 MAX_HISTORY = 256
 
@@ -17,6 +21,11 @@ def fit_input(network: Network, encoder: Encoder, hints: Hints, reading: Reading
     wanted = network.input_shape
     to_numbers = encoder.to_numbers()
     frames = [encoder.shape] if to_numbers is None else [encoder.shape, to_numbers.shape[1:]]
+    if reading.vocabulary:
+        if to_numbers is None or encoder.measured.any() or len(to_numbers) != reading.vocabulary * frames.pop()[0]:
+            raise MismatchError(f"its Embedding looks up one of {reading.vocabulary} states, unlike {encoder.space}")
+    elif reading.integer_input and not _holds(reading.integer_input, encoder):
+        raise MismatchError(f"it casts its input to {reading.integer_input}, which cannot hold {encoder.space}")
     for frame in frames:
         history, remainder = divmod(math.prod(wanted), math.prod(frame))
         # A long flat input is more likely another environment's one-hot state than a history of numbers.
@@ -40,9 +49,29 @@ def fit_input(network: Network, encoder: Encoder, hints: Hints, reading: Reading
         if history > 1 and hints.history is None:
             reading.notes.append(f"its input is {history} observations long: it gets the last {history}, oldest first")
         reading.history = history
+        _settle_fill(wanted, hints, reading)
         return fed
     given = encoder.shape if hints.history in (None, 1) else (hints.history, *encoder.shape)
     raise MismatchError(f"it takes inputs shaped {wanted}, but the observations are shaped {given}")
+
+
+def _holds(dtype: str, encoder: Encoder) -> bool:
+    """Whether a cast to that integer type leaves every observation as it is."""
+    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    boxes = (leaf for leaf, _ in leaves(encoder.space) if isinstance(leaf, spaces.Box))
+    return all(box.dtype.kind != "f" and low <= box.low.min() and box.high.max() <= high for box in boxes)
+
+
+def _settle_fill(wanted: tuple[int, ...], hints: Hints, reading: Reading) -> None:
+    """`reading.history_fill` is zeros so far if the model starts as keras-rl's do."""
+    if reading.history == 1 or len(wanted) > 1 and wanted[0] != reading.history:
+        reading.history_fill = "first"
+    if hints.history_fill:
+        reading.history_fill = hints.history_fill
+    elif reading.history > 1:
+        start = {"zeros": "zeros, as in keras-rl", "first": "copies of the first observation"}[reading.history_fill]
+        other = "first" if reading.history_fill == "zeros" else "zeros"
+        reading.note(f"an episode's window starts filled with {start} (or use --set history_fill={other})")
 
 
 def _axis_order(stack: tuple[int, ...], wanted: tuple[int, ...]) -> list[int] | None:
@@ -62,7 +91,7 @@ def _scale(fed: Network, network: Network, encoder: Encoder, hints: Hints, readi
     scale = hints.input_scale
     opening = itertools.takewhile(lambda layer: "Conv" not in layer.kind and layer.kind != "Dense", network.layers)
     scales_itself = any(layer.kind in ("Rescaling", "BatchNormalization") for layer in opening)
-    if scale is None and encoder.has_byte_pixels and not scales_itself:
+    if scale is None and encoder.has_byte_pixels and not (scales_itself or reading.integer_input):
         scale = 1 / 255
         reading.notes.append("pixels are divided by 255, as is usual (--set input_scale=1 feeds them raw)")
     if scale not in (None, 1):

@@ -1,18 +1,19 @@
 """A model configuration of any Keras version, as one flat list of nodes."""
 
-import base64
 import collections
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentzoo.errors import WeightsError
+from agentzoo.models.calls import is_reference, keywords
 from agentzoo.models.layouts import class_of
 from agentzoo.models.lowering import modern_kind, untuple
 from agentzoo.models.network import MAX_LAYERS
 
 MODELS = ("Sequential", "Functional", "Model")
 MAX_NESTING = 8
+_KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
 
 
 @dataclass(eq=False)
@@ -25,22 +26,12 @@ class Node:
     #: The arguments of the call, which for an operation such as `x / 255` hold its constants.
     call: Any = None
     is_operation: bool = False
+    #: The keywords that a layer was called with.
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return str(self.config.get("name", self.kind))
-
-    @property
-    def code(self) -> bytes:
-        """A Lambda's stored bytes, to be searched for names. They are never unmarshalled or run."""
-        function = self.config.get("function", self.config.get("mode", ""))
-        while isinstance(function := untuple(function), list | dict):
-            function = function[0] if isinstance(function, list) else function.get("config", function.get("code"))
-        text = str(function)
-        try:
-            return base64.b64decode(text.replace("\n", ""), validate=True) if "\n" in text else text.encode()
-        except ValueError:  # before Keras 2.1 the bytes were stored as they are
-            return text.encode("latin-1", "replace")
 
 
 @dataclass
@@ -48,6 +39,7 @@ class Graph:
     nodes: list[Node]  # in the configuration's order, which is the order of a weights-only file
     output: Node
     input_shape: list[int | None] | None
+    input_dtype: str
 
     def in_order(self) -> list[Node]:
         """The nodes that the output depends on, each after its inputs."""
@@ -68,26 +60,27 @@ def read_graph(config: dict[str, Any]) -> Graph:
         raise WeightsError(f"its model is a custom class, {config['class_name']}")
     source = Node("InputLayer", {}, [])
     output = _read_model(config, source, "", nodes, 0)
-    return Graph(nodes, output, _input_shape(config, 0))
+    return Graph(nodes, output, *_input(config, 0))
 
 
 def _layers(model: dict[str, Any]) -> list[dict[str, Any]]:
     return model["config"] if isinstance(model["config"], list) else model["config"]["layers"]
 
 
-def _input_shape(model: dict[str, Any], depth: int) -> list[int | None] | None:
+def _input(model: dict[str, Any], depth: int) -> tuple[list[int | None] | None, str]:
     layers = _layers(model)
     first = layers[0]
     if model["class_name"] != "Sequential":
-        wanted = next(_references(model["config"]["input_layers"]))
+        wanted = next(references(model["config"]["input_layers"]))
         first = next(layer for layer in layers if layer.get("name") == wanted)
     if first["class_name"] in MODELS and depth < MAX_NESTING:
-        return _input_shape(first, depth + 1)
+        return _input(first, depth + 1)
     built = model["config"].get("build_input_shape") if isinstance(model["config"], dict) else None
     shape = untuple(first["config"].get("batch_shape") or first["config"].get("batch_input_shape") or built)
     if isinstance(shape, dict):  # tf.keras's tagged TensorShape
         shape = shape["items"]
-    return None if shape is None else shape[1:]
+    dtype = first["config"].get("input_dtype") or first["config"].get("dtype")
+    return None if shape is None else shape[1:], dtype if isinstance(dtype, str) else "float32"
 
 
 def _read_model(model: dict[str, Any], source: Node, scope: str, nodes: list[Node], depth: int) -> Node:
@@ -103,25 +96,34 @@ def _read_model(model: dict[str, Any], source: Node, scope: str, nodes: list[Nod
         counts[class_of(kind)] += 1
         name: Any = layer.get("name") or (config.get("name") if isinstance(config, dict) else None)
         if kind == "InputLayer":
-            is_main = sequential or name == next(_references(model["config"]["input_layers"]))
+            is_main = sequential or name == next(references(model["config"]["input_layers"]))
             named[name] = source if is_main else Node("SecondInput", config, [])
             continue
         calls = layer.get("inbound_nodes") or []
         if len(calls) > 1 and not sequential:
             raise WeightsError(f"its layer {name} is used more than once, which is not supported")
-        inputs = [last] if sequential else [named[reference] for reference in _references(calls)]
+        inputs = [last] if sequential else [named[reference] for reference in references(calls)]
+        options = keywords(calls[0]) if calls and not sequential else {}
         if kind in MODELS:
+            if len(inputs) != 1:
+                raise WeightsError(f"its inner model {name} takes more than one input")
+            start = len(nodes)
             last = _read_model(layer, inputs[0], class_path + "/", nodes, depth + 1)
+            for node in nodes[start:]:
+                node.options |= {key: value for key, value in options.items() if value}
         else:
             operation = ".ops." in str(layer.get("module")) or kind in _OPERATION_LAYERS or _is_bare_operation(layer)
-            last = Node(
-                modern_kind(kind, config), {**config, "name": name or kind}, inputs, class_path, calls, operation
-            )
+            if (layer.get("module") or "keras").partition(".")[0] not in _KERAS_PACKAGES:
+                kind = f"{layer['module']}.{kind}"  # whatever its name, it is not Keras's class
+            elif layer.get("module", "") is None and layer.get("registered_name"):
+                kind = f"custom {kind}"
+            config = {**config, "name": name or kind}
+            last = Node(modern_kind(kind, config), config, inputs, class_path, calls, operation, options)
             nodes.append(last)
         named[name] = last
     if sequential:
         return last
-    outputs = list(_references(model["config"]["output_layers"]))
+    outputs = list(references(model["config"]["output_layers"]))
     if len(outputs) != 1:
         raise WeightsError(f"its model has {len(outputs)} outputs, where a Q-network has one")
     return named[outputs[0]]
@@ -136,12 +138,12 @@ def _is_bare_operation(layer: dict[str, Any]) -> bool:
     return isinstance(calls[0], dict) and "trainable" not in layer["config"]
 
 
-def _references(value: Any) -> Iterator[str]:
+def references(value: Any) -> Iterator[str]:
     """The layer names in a call's arguments, each written somewhere inside as [name, node, tensor]."""
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):
-        if len(value) >= 3 and isinstance(value[0], str) and type(value[1]) is type(value[2]) is int:
+        if is_reference(value):
             yield value[0]
         for item in value:
-            yield from _references(item)
+            yield from references(item)

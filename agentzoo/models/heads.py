@@ -7,22 +7,18 @@ import numpy as np
 from agentzoo.errors import WeightsError
 from agentzoo.models.network import Network
 
-Centre = Literal["mean", "max", "none"]
 
-
-def combine_streams(network: Network, value: str, advantage: str, centre: Centre = "mean", name: str = "q") -> str:
-    """Q = V + A − centre(A), for V shaped [1, k] and A shaped [actions, k]."""
-    if centre != "none":
-        pooling = "GlobalAveragePooling1D" if centre == "mean" else "GlobalMaxPooling1D"
-        value = network.add("Subtract", [value, network.add(pooling, [advantage], keepdims=True)])
+def combine_streams(network: Network, value: str, advantage: str, name: str = "q") -> str:
+    """Q = V + A − mean(A), for V shaped [1, k] and A shaped [actions, k]."""
+    value = network.add("Subtract", [value, network.add("GlobalAveragePooling1D", [advantage], keepdims=True)])
     return network.add("Add", [advantage, value], name=name)
 
 
-def add_dueling(network: Network, sources: list[str], centre: Centre) -> str:
-    """From two layers, one of them a single value, or from one that holds the value and then the advantages."""
+def add_dueling(network: Network, sources: list[str], value_place: Literal["first", "last"]) -> str:
+    """From two layers, one of them a single value, or from one that holds the value beside the advantages."""
     if len(sources) == 1:
         width = network.shapes[sources[0]][-1]
-        parts = np.split(np.eye(width), [1], axis=1) if 2 < width <= 4096 else []
+        parts = np.split(np.eye(width), [1 if value_place == "first" else -1], axis=1) if 2 < width <= 4096 else []
         sources = [
             network.add("Dense", sources, [part], units=part.shape[1], use_bias=False, trainable=False)
             for part in parts
@@ -33,4 +29,4 @@ def add_dueling(network: Network, sources: list[str], centre: Centre) -> str:
     value, advantage = (
         network.add("Reshape", [source], target_shape=(-1, 1)) for source in sorted(sizes, key=sizes.__getitem__)
     )
-    return network.add("Flatten", [combine_streams(network, value, advantage, centre)])
+    return network.add("Flatten", [combine_streams(network, value, advantage)])

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 #: What stands in a window for the time before an episode began: its first observation, or zeros.
 HistoryFill = Literal["first", "zeros"]
+#: keras-rl gives a model its window as the first axis, so these are the layers that such a model starts with.
+KERAS_RL_OPENINGS = ("Flatten", "Permute", "Reshape", "LSTM", "GRU", "SimpleRNN", "TimeDistributed")
 
 
 @dataclass
@@ -17,7 +19,10 @@ class Hints:
     history: int | None = None
     history_fill: HistoryFill | None = None
     activation: str | None = None
+    cell_activation: str | None = None
+    gate_activation: str | None = None
     dueling: bool | None = None
+    dueling_value: Literal["first", "last"] | None = None
     streams: int | None = None
     strides: tuple[int, ...] = ()
     padding: str | None = None
@@ -29,6 +34,15 @@ class Hints:
 @dataclass
 class Reading:
     notes: list[str] = field(default_factory=list)
-    guessed_activation: bool = False
+    #: For each setting that had to be guessed, the other value that is worth a trial.
+    second_guess: dict[str, Any] = field(default_factory=dict)
     history: int = 1
     history_fill: HistoryFill = "first"
+    #: The model's input type, if it is not a float.
+    integer_input: str | None = None
+    #: The rows of an Embedding that takes the input.
+    vocabulary: int | None = None
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)

@@ -10,29 +10,17 @@ import numpy as np
 
 from agentzoo.errors import MismatchError, WeightsError
 from agentzoo.models.heads import add_dueling
-from agentzoo.models.hints import Hints, Reading
-from agentzoo.models.layouts import ModelFile, StoredLayer, class_of, natural_order
+from agentzoo.models.hints import KERAS_RL_OPENINGS, Hints, Reading
+from agentzoo.models.kinds import has_array, is_embedding, kind_of
+from agentzoo.models.layouts import ModelFile, StoredLayer, natural_order
 from agentzoo.models.lowering import add_layer
 from agentzoo.models.network import Network
 from agentzoo.models.ops import GATES
 
 GIVE_A_MODEL = "Give the architecture with --set network=FILE, or network=MODEL in Python"
-#: What a layer's default name says that it is. The first match counts.
-_BY_NAME = {
-    r"global(average|avg)pool": "GlobalAveragePooling",
-    r"globalmaxpool": "GlobalMaxPooling",
-    r"(average|avg)pool": "AveragePooling",
-    r"pool": "MaxPooling",
-    r"leakyrelu": "LeakyReLU",
-    r"^relu": "ReLU",
-    r"^elu": "ELU",
-    r"^activation": "Activation",
-    r"^lambda|^tf": "Lambda",
-    r"^rescaling": "Rescaling",
-    r"^(concatenate|add|subtract|multiply|average|maximum|minimum|merge)$": "Merge",
-    r"^(zeropadding|cropping|upsampling)": "Unsupported",
-}
-_ACTIVATIONS = ("LeakyReLU", "ReLU", "ELU", "Activation", "PReLU")
+_ACTIVATIONS = ("LeakyReLU", "ReLU", "ELU", "Activation", "PReLU", "Softmax")
+_CODE = ("Lambda", "Operation")
+_RESHAPING = ("Input", "Inert", "Flatten", "Reshape")
 _NORMS = ("BatchNormalization", "LayerNormalization")
 
 
@@ -57,43 +45,42 @@ class Block:
         return any(re.match(pattern, kind) for kind, _ in self.after)
 
 
-def kind_of(stored: StoredLayer) -> str:
-    label, ranks = (class_of(stored.name.rpartition("/")[2].partition("#")[0]), [array.ndim for array in stored.arrays])
-    if not ranks:
-        return next((kind for pattern, kind in _BY_NAME.items() if re.search(pattern, label)), "Inert")
-    if label.startswith("prelu"):
-        return "PReLU"
-    if re.search("transpose|depthwise|separable|convlstm|bidirectional", label):
-        return "Unsupported"
-    if ranks[:2] == [2, 2] and stored.arrays[1].size:
-        units, width = stored.arrays[1].shape
-        gates = len(ranks) // 3 if len(ranks) > 3 else width / units
-        return next((kind for kind, count in GATES.items() if count == gates), "Unsupported")
-    if ranks in ([2], [2, 1]):
-        return "Dense"
-    if ranks[0] in (3, 4) and ranks[1:] in ([], [1]):
-        return f"Conv{ranks[0] - 2}D"
-    return {(1, 1, 1, 1): _NORMS[0], (1, 1): _NORMS[1]}.get(tuple(ranks), "Unsupported")
+def _untold(what: str) -> WeightsError:
+    return WeightsError(f"it holds weights only, which do not say {what}. {GIVE_A_MODEL}")
 
 
 def infer(file: ModelFile, hints: Hints, reading: Reading) -> Network:
-    layers = [(kind_of(stored), stored) for stored in file.layers]
-    for kind, stored in layers:
-        if kind == "Unsupported":
-            raise WeightsError(f"it holds weights only, which do not say enough about {stored.name}. {GIVE_A_MODEL}")
+    inner_models = {stored.name.rpartition("/")[0] for stored in file.layers if file.by_class}
+    layers = [(kind_of(stored), stored) for stored in file.layers if stored.arrays or stored.name not in inner_models]
+    for index, (kind, stored) in enumerate(layers):
+        if kind == "Unsupported" or kind == "Input" and index and not (file.by_class or "input" in stored.name):
+            raise _untold(f"enough about its layer {stored.name}")
     before, blocks = _place_by_shape(layers, hints, reading) if file.by_class else _place_in_order(layers)
     if not blocks or blocks[-1].kind != "Dense":
         raise WeightsError("it holds no weights that end in a Dense layer, as a Q-network's do")
-    for block in blocks:
-        kernel = block.stored.arrays[0]
-        if block.kind == "Conv2D" and file.major < 2 and kernel.shape[0] != kernel.shape[1]:
-            block.stored = StoredLayer(block.stored.name, [kernel.transpose(2, 3, 1, 0), *block.stored.arrays[1:]])
-            hints.channels_first = True
-    trunk, streams = _split_streams(blocks, hints)
-    if not streams and any(kind == "Merge" for kind, _ in layers):
-        raise WeightsError(f"it holds weights only, which do not say how its branches are joined. {GIVE_A_MODEL}")
-    builder = _Builder(file, hints, reading)
-    return builder.build(before, trunk, streams)
+    convolutions = [block for block in blocks if block.kind == "Conv2D"]
+    if file.major < 2 and any(_has_filters_first(*block.stored.arrays) for block in convolutions):
+        hints.channels_first = True
+        for block in convolutions:
+            kernel, *bias = block.stored.arrays
+            block.stored = StoredLayer(block.stored.name, [kernel.transpose(2, 3, 1, 0), *bias])
+    joined = any(kind in ("Merge", *_CODE) for kind, _ in layers)
+    trunk, streams = _split_streams(blocks, hints, joined)
+    if any(block.followed_by("Merge") for block in trunk) or any(kind == "Merge" for kind, _ in before):
+        raise _untold("how its branches are joined")
+    opening = next(kind for kind, _ in [*before, (blocks[0].kind, None)] if kind not in ("Input", "Inert"))
+    if opening in KERAS_RL_OPENINGS:
+        reading.history_fill = "zeros"
+    if is_embedding(blocks[0].stored):
+        reading.vocabulary = blocks[0].fan_in
+    return _Builder(file, hints, reading).build(before, trunk, streams)
+
+
+def _has_filters_first(kernel: np.ndarray, bias: np.ndarray | None = None) -> bool:
+    """Keras 1 kept a channels-first kernel as [filters, channels, rows, columns]."""
+    if bias is not None and kernel.shape[0] != kernel.shape[-1]:
+        return len(bias) == kernel.shape[0]
+    return bool(kernel.shape[0] != kernel.shape[1] and kernel.shape[2] == kernel.shape[3])
 
 
 def _place_in_order(layers: list[tuple[str, StoredLayer]]) -> tuple[list[tuple[str, StoredLayer]], list[Block]]:
@@ -116,42 +103,56 @@ def _place_by_shape(
 ) -> tuple[list[tuple[str, StoredLayer]], list[Block]]:
     """Keras 3 keeps no order between classes, so it has to come from the shapes, or from custom."""
     blocks = [Block(kind, stored) for kind, stored in layers if _has_kernel(kind)]
-    blocks.sort(
-        key=lambda block: ("Conv" not in block.kind, "embedding" not in block.stored.name, block.kind == "Dense")
-    )
+    if not blocks:
+        return [], []
+    blocks.sort(key=lambda block: (not is_embedding(block.stored), "Conv" not in block.kind, block.kind == "Dense"))
     blocks = _chain(blocks)
+    # Stands for the input, so that what comes before the first kernel is placed like the rest.
+    start = Block("Dense", StoredLayer("input", [np.empty(blocks[0].stored.arrays[0].shape[-2])]))
     lesser = {kind: [pair for pair in layers if pair[0] == kind] for kind, _ in layers}
     for norm in _NORMS:
         widths = [len(stored.arrays[0]) for _, stored in lesser.get(norm, [])]
         hosts = (
             chosen
-            for chosen in itertools.islice(itertools.combinations(blocks[:-1], len(widths)), 10_000)
+            for chosen in itertools.islice(itertools.combinations([start, *blocks[:-1]], len(widths)), 10_000)
             if [block.units for block in chosen] == widths
         )
         places = list(itertools.islice(hosts, 2))
         if len(places) != 1:
-            raise WeightsError(f"it holds weights only, which do not say where its {norm} stands. {GIVE_A_MODEL}")
+            raise _untold(f"where its {norm} stands")
         for block, pair in zip(places[0], lesser.get(norm, []), strict=True):
             block.after.append(pair)
-    activations = [pair for pair in layers if pair[0] in _ACTIVATIONS]
-    if len({kind for kind, _ in activations} - {"Activation"}) > 1:
-        raise WeightsError(f"it holds weights only, which do not say where each activation stands. {GIVE_A_MODEL}")
-    for block, pair in zip(blocks[:-1], sorted(activations, key=lambda pair: pair[0] == "Activation"), strict=False):
+    activations = [pair for pair in layers if pair[0] in _ACTIVATIONS and pair[0] != "Activation"]
+    hidden = [block for block in blocks[:-1] if block.kind not in GATES and not is_embedding(block.stored)]
+    if len({kind for kind, _ in activations}) > 1 or len(activations) not in (0, len(hidden)):
+        raise _untold(f"where each {activations[0][0]} stands")
+    activations = activations or lesser.get("Activation", [])
+    for block, pair in zip(hidden, activations, strict=False):
         block.after.append(pair)
     if lesser.keys() & set(_NORMS):
         where = "before" if activations else "after"
         reading.notes.append(f"it stores no order of layers: normalisation is taken to come {where} the activation")
     convolutions = [block for block in blocks if "Conv" in block.kind]
     pools = [pair for pair in layers if pair[0] in ("MaxPooling", "AveragePooling")]
+    if len({kind for kind, _ in pools}) > 1 or pools and not convolutions:
+        raise _untold("where each kind of pooling stands")
     if pools and len(pools) != len(convolutions) and not hints.pool:
         raise WeightsError("it does not say where its pooling stands: give each convolution's with --set pool=2,1,2")
     for block in convolutions if pools else []:
         block.after.append(pools[0])
-    if convolutions:
-        convolutions[-1].after += [pair for pair in layers if pair[0].startswith("Global")]
-    if blocks:
-        blocks[-1].after += lesser.get("Lambda", []) if not convolutions else []
-    return lesser.get("Rescaling", []), blocks
+    overall = [pair for pair in layers if pair[0].startswith("Global")]
+    if overall and not convolutions:
+        raise _untold(f"where {overall[0][1].name} stands")
+    for block in convolutions[-1:]:
+        block.after += overall
+    # Code belongs to a dueling head if the last layer's width shows one, and otherwise comes first.
+    has_head = hints.dueling or blocks[-1].units != hints.action_count
+    code = [pair for pair in layers if pair[0] in (*_CODE, "Merge")]
+    if has_head and convolutions and len(code) > 1 and not any(block.units == 1 for block in blocks):
+        raise _untold(f"where {code[0][1].name} stands")
+    (blocks[-1] if has_head or "Merge" in lesser else start).after += code
+    first = ["Permute", "Rescaling"] + ["Flatten"] * (blocks[0].kind == "Dense")
+    return [pair for kind in first for pair in lesser.get(kind, [])] + start.after, blocks
 
 
 def _chain(blocks: list[Block]) -> list[Block]:
@@ -166,10 +167,15 @@ def _chain(blocks: list[Block]) -> list[Block]:
     return list(orders[0]) if len(orders) == 1 else blocks
 
 
-def _split_streams(blocks: list[Block], hints: Hints) -> tuple[list[Block], list[list[Block]]]:
+def _split_streams(blocks: list[Block], hints: Hints, joined: bool) -> tuple[list[Block], list[list[Block]]]:
     """Part the value and advantage streams of a dueling network from its trunk."""
     dense = list(itertools.takewhile(lambda block: block.kind == "Dense", reversed(blocks)))[::-1]
     if len(dense) < 2 or not any(block.units == 1 for block in dense):
+        return blocks, []
+    # A plain stack that ends in one output has the shapes of a head too.
+    is_stack = all(first.units == second.fan_in for first, second in itertools.pairwise(dense))
+    is_stated = hints.dueling or hints.streams is not None
+    if is_stack and not (is_stated or joined and dense[-2].units == hints.action_count):
         return blocks, []
     if all(re.fullmatch(r"dense(_\d+)?", block.stored.name) for block in dense):
         dense.sort(key=lambda block: natural_order(block.stored.name))  # the order in which they were made
@@ -196,24 +202,19 @@ class _Builder:
     def __init__(self, file: ModelFile, hints: Hints, reading: Reading):
         self.hints, self.reading = hints, reading
         self.file = ModelFile(file.layout, [], keras_version="2" if file.major < 3 else "3", theano=file.theano)
-        self.old_gates = natural_order(file.keras_version) < natural_order("2.2.4-tf")
-        self.activation = hints.activation or "relu"
+        self.version = file.keras_version
 
     def build(self, before: list[tuple[str, StoredLayer]], trunk: list[Block], streams: list[list[Block]]) -> Network:
         blocks = trunk + [block for stream in streams for block in stream]
         shape = self._input_shape(blocks)
         geometry = self._geometry(shape, blocks)
-        network = Network(shape)
-        for kind, stored in before:
-            if kind in _NORMS:
-                self._add_lesser(network, kind, stored, 1)
-            elif kind in ("Lambda", "Rescaling"):
-                self.reading.notes.append(f"what its first layer {stored.name} does is not stored, so it is left out")
+        network = self._start(shape, before, blocks[0])
         last = trunk[-1] if not streams else None
-        actions = self.hints.action_count
-        one_stream = bool(last) and (
-            self.hints.dueling or blocks[-1].followed_by("Lambda") and blocks[-1].units != actions
-        )
+        actions, end = self.hints.action_count, blocks[-1]
+        one_too_many = end.followed_by("Lambda") if actions is None else end.units == actions + 1
+        one_stream = bool(last) and (self.hints.dueling or one_too_many and end.followed_by("|".join(_CODE)))
+        self.head = [block for stream in streams for block in stream] + [end] * bool(one_stream)
+        self.only_recurrent = all(block.kind in GATES or is_embedding(block.stored) for block in blocks[:-1])
         for block, following in itertools.zip_longest(trunk, blocks[1 : len(trunk) + 1]):
             # keras-rl puts its dueling head on top of the old linear output layer.
             old_output = one_stream and following is last and block.units == blocks[-1].units - 1
@@ -226,11 +227,55 @@ class _Builder:
                 source = self._add_block(network, block, source, block is stream[-1], None, geometry)
             ends.append(source)
         if streams or one_stream:
-            add_dueling(network, ends or [network.output], "mean")
-            self.reading.notes.append("its last layers are read as a dueling head (mean)")
-        if self.hints.activation is None and self.reading.guessed_activation:
-            self.reading.notes.append("it stores no activations: relu is assumed (or use --set activation=tanh)")
+            add_dueling(network, ends or [network.output], self.hints.dueling_value or "first")
+            self.reading.note("its last layers are read as a dueling head (mean)")
+        if one_stream and self.hints.dueling_value is None:
+            self._guess("dueling_value", "the place of the value among its outputs", "first", "last")
         return network
+
+    def _start(self, shape: tuple[int, ...], before: list[tuple[str, StoredLayer]], first: Block) -> Network:
+        frame = self.hints.frame_shape or ()
+        network = Network(shape)
+        for kind, stored in before:
+            if kind == "Permute" and first.kind == "Conv2D" and frame[2:] in ((), (1,)) and not network.layers:
+                network = Network((shape[-1], *shape[:-1]))  # a window of grey pictures, as keras-rl gives it
+                network.add("Permute", dims=(2, 3, 1))
+            elif kind == "Permute" and first.kind == "Conv2D" and frame[:2] != shape[:2]:
+                pass  # channels come first, and feeding the network moves them
+            elif kind in (*_CODE, "Rescaling"):
+                if self.hints.input_scale is None:
+                    raise WeightsError(
+                        f"{_untold(f'what its layer {stored.name} does')}; or if it only multiplies the input, say by "
+                        "what, as in --set input_scale=0.00392157 for a division by 255"
+                    )
+            else:
+                self._add_lesser(network, kind, stored, 1)
+        return network
+
+    def _guess(self, setting: str, what: str, usual: str, other: str) -> str:
+        self.reading.second_guess[setting] = other
+        self.reading.note(f"it does not store {what}: {usual} is assumed (or use --set {setting}={other})")
+        return usual
+
+    def _recurrent_config(self, block: Block) -> dict[str, Any]:
+        hints, arrays = self.hints, block.stored.arrays
+        # Keras alone had hard gates up to 2.2.5. tf.keras changed with TensorFlow 2, but called both 2.2.4-tf.
+        in_tensorflow = self.version.endswith("-tf")
+        is_old = natural_order(self.version) < natural_order("2.2.4" if in_tensorflow else "2.3")
+        resets_after = in_tensorflow and not is_old or natural_order(self.version) >= natural_order("2.4")
+        config: dict[str, Any] = {"use_bias": len(arrays) > 2}
+        if block.kind == "GRU":
+            config["reset_after"] = arrays[2].ndim == 2 if len(arrays) > 2 else resets_after
+        stated = hints.cell_activation or (hints.activation if self.only_recurrent else None)
+        config["activation"] = stated or self._guess("cell_activation", "its cells' activation", "tanh", "relu")
+        if block.kind != "SimpleRNN":
+            gates = (
+                ["hard_sigmoid", "sigmoid"] if is_old and not config.get("reset_after") else ["sigmoid", "hard_sigmoid"]
+            )
+            if hints.gate_activation is None and (is_old or self.version == "2.2.4-tf"):
+                self._guess("gate_activation", "its gates' activation", *gates)
+            config["recurrent_activation"] = hints.gate_activation or gates[0]
+        return config
 
     def _input_shape(self, blocks: list[Block]) -> tuple[int, ...]:
         first, frame, history = blocks[0], self.hints.frame_shape, self.hints.history
@@ -240,6 +285,8 @@ class _Builder:
                 raise MismatchError("it takes images, of a size that only an environment with images can tell")
             sides = frame[1:] if len(frame) == 3 and frame[0] <= 4 < frame[2] else frame[:2]
             return (*sides, channels)
+        if is_embedding(first.stored) and len(blocks) > 1 and blocks[1].kind == "Dense":
+            return (max(blocks[1].fan_in // first.units, 1), channels)
         if first.kind == "Dense" and not any(block.kind in GATES for block in blocks):
             return (channels,)
         if frame is not None and len(frame) == 2 and frame[1] == channels and history is None:
@@ -296,47 +343,48 @@ class _Builder:
         stride, padding, pool = geometry.get(block, (1, "valid", 1))
         shape = network.shapes[source]
         if block.kind in GATES:
-            config["use_bias"], config["reset_after"] = (len(arrays) > 2, len(arrays) == 3 and arrays[2].ndim == 2)
-            config["recurrent_activation"] = (
-                "hard_sigmoid" if self.old_gates and block.kind != "SimpleRNN" else "sigmoid"
-            )
+            config |= self._recurrent_config(block)
             config["return_sequences"] = following is not None and (
                 following.kind in GATES or following.fan_in != block.units
             )
         else:
-            lookup = "embedding" in block.stored.name
+            lookup = is_embedding(block.stored)
             if not (linear or lookup or block.followed_by("|".join(_ACTIVATIONS))):
                 config["activation"] = self._guess_activation()
-            config.update(kernel_size=arrays[0].shape[:-2], strides=stride, padding=padding)
-            per_step = len(shape) == 2 and following is not None and following.kind in GATES
+            if block.kind != "Dense":
+                config["filters"] = config.pop("units")
+                config.update(kernel_size=arrays[0].shape[:-2], strides=stride, padding=padding)
+            per_step = len(shape) == 2 and (lookup or following is not None and following.kind in GATES)
             if block.kind == "Dense" and len(shape) > 1 and not per_step:
                 if self.hints.channels_first:
                     source = network.add("Permute", [source], dims=[len(shape), *range(1, len(shape))])
                 source = network.add("Flatten", [source])
         add_layer(network, block.kind, config, [source], arrays, self.file)
-        after = [pair for pair in block.after if not (linear and pair[0] in _ACTIVATIONS)]
+        after = [pair for pair in block.after if not (linear and pair[0] == "Activation")]
         if pool > 1 and not block.followed_by("(Max|Average)Pooling"):
             after.append(("MaxPooling", StoredLayer("pooling", [])))
         for kind, stored in after:
-            if kind == "Lambda" and not linear:
-                raise WeightsError(f"it holds weights only, which do not say what {stored.name} does. {GIVE_A_MODEL}")
-            self._add_lesser(network, kind, stored, pool)
+            if not (kind in (*_CODE, "Merge") and block in self.head):
+                self._add_lesser(network, kind, stored, pool)
         return network.output
 
     def _add_lesser(self, network: Network, kind: str, stored: StoredLayer, pool: int) -> None:
-        config: dict[str, Any] = {"name": stored.name, "pool_size": pool, "alpha": 1.0 if kind == "ELU" else 0.3}
+        config: dict[str, Any] = {"name": stored.name}
+        if kind in _RESHAPING:
+            return
+        if kind in (*_CODE, "Merge", "Rescaling", "Permute"):
+            raise _untold(f"what its layer {stored.name} does")
         if kind == "Activation":
             config["activation"] = self._guess_activation()
         elif "Pooling" in kind:
+            config |= {} if kind.startswith("Global") else {"pool_size": pool}
             kind += f"{len(network.output_shape) - 1}D"
-        elif (
-            kind == "LeakyReLU"
-            and (note := "LeakyReLU's slope is not stored: 0.3 is assumed") not in self.reading.notes
-        ):
-            self.reading.notes.append(note)
-        if kind not in ("Inert", "Lambda", "Merge", "Rescaling"):
-            add_layer(network, kind, config, [network.output], stored.arrays, self.file)
+        elif kind == "LeakyReLU":
+            config["alpha"] = 0.3
+            self.reading.note("LeakyReLU's slope is not stored: 0.3 is assumed")
+        elif kind in _NORMS and len(stored.arrays) < (4 if kind == "BatchNormalization" else 2):
+            config.update(scale=has_array(stored, "gamma"), center=has_array(stored, "beta"))
+        add_layer(network, kind, config, [network.output], stored.arrays, self.file)
 
     def _guess_activation(self) -> str:
-        self.reading.guessed_activation = self.hints.activation is None
-        return self.activation
+        return self.hints.activation or self._guess("activation", "its activations", "relu", "tanh")

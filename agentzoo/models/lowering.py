@@ -1,5 +1,6 @@
 """One layer of any Keras version, rewritten as the few channels-last Keras 3 layers that `ops` runs."""
 
+import math
 import re
 from typing import Any
 
@@ -9,6 +10,7 @@ from agentzoo.errors import WeightsError
 from agentzoo.models.layouts import ModelFile
 from agentzoo.models.network import Network
 from agentzoo.models.ops import GATES, MAX_VALUES, OPS
+from agentzoo.models.options import refuse_other_options
 
 #: Layers that do nothing once training is over.
 INERT = re.compile(r"(Spatial|Alpha|Gaussian)?Dropout(\dD)?|GaussianNoise|ActivityRegularization|Identity")
@@ -28,10 +30,6 @@ _OLD_KEYS = {
     "concat_axis": "axis",
 }
 _OLD_MERGES = {"sum": "Add", "mul": "Multiply", "concat": "Concatenate", "ave": "Average", "max": "Maximum"}
-_UNSUPPORTED_FLAGS = (
-    *("stateful", "return_state", "time_major", "rms_scaling", "renorm", "lora_rank", "mask_zero"),
-    *("quantization_config", "invert"),
-)
 #: Before Keras 3, hard_sigmoid(x) was what is now hard_sigmoid(1.2 x).
 OLD_HARD_SIGMOID = 1.2
 
@@ -54,12 +52,10 @@ def add_layer(
         )
         options["per_step"] = True
     kind, config = modern_kind(kind, config), _modern_config(config)
-    for flag in _UNSUPPORTED_FLAGS:
-        if config.get(flag):
-            raise WeightsError(f"layer {name} ({kind}) has {flag} set, which is not supported")
     if INERT.fullmatch(kind):
         return inputs[0]
 
+    stated = kind, dict(config)
     rank = len(network.shapes[inputs[0]]) - ("per_step" in options)
     channels_first = config.get("data_format") == "channels_first" and not kind.startswith("Global") and rank > 1
     per_step = {"per_step": "per_step" in options}
@@ -73,6 +69,9 @@ def add_layer(
         kind, weights = _as_simple_layer(kind, config, weights, rank)
     if kind not in OPS:
         raise WeightsError(f"layer {name} is a {kind}, which is not supported; docs/weights.md lists what is")
+    refuse_other_options(name, *stated, OPS[kind].__struct_fields__)
+    if file.theano and config.get("padding") == "same":
+        inputs = _pad_as_theano(network, name, kind, config, inputs, "per_step" in options)
 
     old_hard_sigmoid = file.major < 3 and config.get("activation") == "hard_sigmoid" and kind not in GATES
     if old_hard_sigmoid:
@@ -85,6 +84,27 @@ def add_layer(
     if channels_first and kind != "Flatten":
         output = network.add("Permute", dims=[rank, *range(1, rank)], **per_step)  # type: ignore[arg-type]
     return output
+
+
+def _pad_as_theano(
+    network: Network, name: str, kind: str, config: dict[str, Any], inputs: list[str], per_step: bool
+) -> list[str]:
+    """Theano's `same` puts a fixed margin before the image, where TensorFlow's centres the windows on it."""
+    sizes, lengths = config.get("kernel_size") or config["pool_size"], network.shapes[inputs[0]][per_step:-1]
+    gaps, margins, differs = config.get("dilation_rate") or [1] * len(sizes), [], False
+    for length, size, gap, stride in zip(lengths, sizes, gaps, config["strides"], strict=True):
+        span = (size - 1) * gap + 1
+        total = max((math.ceil(length / stride) - 1) * stride + span - length, 0)
+        before = span // 2 if "Conv" in kind else span - 1 - (span > 2 and span % 2)
+        margins.append([before, max(total - before, 0)])
+        differs |= before != total // 2
+    if not differs:
+        return inputs
+    if kind not in ("Conv1D", "Conv2D"):
+        raise WeightsError(f"layer {name} ({kind}) has Theano's padding=same, which is not supported there")
+    config["padding"] = "valid"
+    padding = margins if kind == "Conv2D" else margins[0]
+    return [network.add(f"ZeroPadding{kind[-2:]}", inputs, per_step=per_step, padding=padding)]
 
 
 def _modern_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -128,6 +148,8 @@ def _as_plain_convolution(
     elif file.major < 2 and config.get("data_format") == "channels_first":
         kernel = np.moveaxis(kernel, (0, 1), (-1, -2))
     if file.theano:
+        if not kind.startswith("Conv"):
+            raise WeightsError(f"its {kind} was made for Theano, which is not supported")
         kernel = np.flip(kernel, tuple(range(rank)))
     groups = config.get("groups", 1)
     if not kind.startswith("Conv"):
@@ -160,6 +182,8 @@ def _as_fused_gates(kind: str, config: dict[str, Any], weights: list[Any], file:
 
 def _as_simple_layer(kind: str, config: dict[str, Any], weights: list[Any], rank: int) -> tuple[str, list[Any]]:
     if kind in ("BatchNormalization", "Softmax", "Normalization") and isinstance(config.get("axis"), list):
+        if len(config["axis"]) != 1:
+            raise WeightsError(f"its {kind} has axis={config['axis']}, and only a single axis is supported")
         (config["axis"],) = config["axis"]
     if kind == "LayerNormalization" and isinstance(config.get("axis"), int):
         config["axis"] = [config["axis"]]
@@ -169,7 +193,9 @@ def _as_simple_layer(kind: str, config: dict[str, Any], weights: list[Any], rank
     elif kind == "ThresholdedReLU":
         config["threshold"] = config["theta"]
         return "ReLU", weights
-    elif kind == "Normalization" and config.get("axis") is not None:
+    elif kind == "Normalization" and config.get("axis") is None:
+        raise WeightsError("its Normalization has axis=None, and only a single axis is supported")
+    elif kind == "Normalization":
         mean, variance = weights[:2] or (np.ravel(_array(config[key])) for key in ("mean", "variance"))
         config.update(center=False, scale=False, epsilon=1e-14)
         return "BatchNormalization", [mean, variance]

@@ -14,6 +14,8 @@ from agentzoo.errors import WeightsError
 from agentzoo.models.ops import MAX_VALUES, OPS, Op, Shape
 
 INPUT = "observation"
+#: The layer that stands for `Network.offset` in a Keras model.
+OFFSET = "observation_offset"
 MAX_LAYERS = 1000
 #: Large batches go through in pieces of about this many values a layer, which stay in the cache.
 CHUNK_VALUES = 1 << 17
@@ -33,6 +35,12 @@ class Layer:
     def config(self) -> dict[str, Any]:
         return msgspec.to_builtins(self.op)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"op": self.config}  # some classes of op are made by a function, out of pickle's reach
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, op=msgspec.convert(state["op"], OPS[state["kind"]]))
+
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         if not self.per_step:
             return self.op(self.weights, *inputs)
@@ -50,6 +58,8 @@ class Network:
             raise WeightsError(f"the input shape {self.input_shape} is empty or over {MAX_VALUES:,} values")
         self.layers: list[Layer] = []
         self.shapes: dict[str, Shape] = {INPUT: self.input_shape}
+        #: Taken off the inputs in float64, since float32 would lose a small signal on a large constant.
+        self.offset: np.ndarray | None = None
         self._chunk_rows = 1
         self._values = 0
 
@@ -102,6 +112,10 @@ class Network:
 
     def extend(self, other: "Network") -> None:
         """Append a copy of another network, fed by this one's output."""
+        if other.offset is not None and (self.layers or self.offset is not None):
+            self.add("Rescaling", offset=(-other.offset).ravel().tolist())
+        elif other.offset is not None:
+            self.offset = other.offset
         renamed = {INPUT: self.output}
         for layer in other.layers:
             inputs = [renamed[source] for source in layer.inputs]
@@ -119,11 +133,23 @@ class Network:
         if len(batch) > self._chunk_rows:
             starts = range(0, len(batch), self._chunk_rows)
             return np.concatenate([self(batch[start : start + self._chunk_rows]) for start in starts])
-        y = np.asarray(batch, np.float32)
+        y = np.asarray(self.rounded(np.asarray(batch)), np.float32)
         values = {INPUT: y}
         for layer in self.layers:
             y = values[layer.name] = layer(*[values[source] for source in layer.inputs])
         return y
+
+    def rounded(self, batch: np.ndarray) -> np.ndarray:
+        """What the first layer gets: float32, or bytes."""
+        if self.offset is not None:
+            batch = batch - self.offset
+        return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
+
+    @property
+    def offset_config(self) -> dict[str, Any]:
+        """For a Keras Rescaling layer that takes the offset off."""
+        assert self.offset is not None
+        return {"name": OFFSET, "scale": 1.0, "offset": (-self.offset).tolist(), "dtype": "float64"}
 
     def _unused(self, wanted: str) -> str:
         stem = re.sub(r"\W", "_", wanted, flags=re.ASCII).strip("_")[:100] or "layer"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from agentzoo.errors import MismatchError, WeightsError, describe
 from agentzoo.files import PathLike
@@ -12,7 +13,7 @@ from agentzoo.models.container import read_contents
 from agentzoo.models.encoding import Encoder, input_shape
 from agentzoo.models.feeding import MAX_HISTORY, fit_input, fit_output
 from agentzoo.models.hdf5 import Refused
-from agentzoo.models.hints import Hints, Reading
+from agentzoo.models.hints import Hints, HistoryFill, Reading
 from agentzoo.models.inferring import infer
 from agentzoo.models.layouts import ModelFile, interpret
 from agentzoo.models.network import Network
@@ -56,17 +57,23 @@ def build_network(file: ModelFile, encoder: Encoder | None, hints: Hints) -> tup
     if file.config is None and hints.architecture is None:
         network = infer(file, hints, reading)
     else:
-        network = assemble(file, reading.notes, hints.architecture, hints.history)
+        network = assemble(file, hints, reading)
     settings = file.metadata.get("settings")
     if encoder is not None and settings:  # ours, so it states its history and is fed as it stands
         reading.history = min(int(settings.get("history", 1)), MAX_HISTORY)
+        reading.history_fill = hints.history_fill or _stated_fill(settings)
         given = input_shape(encoder, reading.history)
         if network.input_shape != given:
             raise MismatchError(f"it takes inputs shaped {network.input_shape}, but gets them shaped {given}")
     elif encoder is not None:
+        reading.history_fill = _stated_fill(file.metadata) if file.metadata else reading.history_fill
         network = fit_input(network, encoder, hints, reading)
     fit_output(network, hints.action_count)
     return network, reading
+
+
+def _stated_fill(description: dict[str, Any]) -> HistoryFill:
+    return "zeros" if description.get("history_fill") == "zeros" else "first"
 
 
 def open_network(path: PathLike, encoder: Encoder | None, hints: Hints) -> tuple[Network, Reading]:

@@ -9,6 +9,7 @@ from agentzoo.models.encoding import Encoder
 
 #: The side that larger pictures are resized to, and how many a network sees (Mnih et al. 2015).
 STANDARD_SIDE, STANDARD_HISTORY = 84, 4
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def picture_sides(encoder: Encoder) -> tuple[int, ...] | None:
@@ -45,5 +46,12 @@ class _Resizing(Encoder):
         if self._plain.channel_axis == 0:
             frames = np.moveaxis(frames, 1, -1)
         mode, sides = "L" if len(self.shape) == 2 else "RGB", (self.shape[0], self.shape[1])
+        if frames.dtype != np.uint8:  # Pillow takes floats one channel at a time
+            self.dtype, frames = frames.dtype, frames.reshape(*frames.shape[:3], -1)
+            if mode == "L" and frames.shape[3] == 3:
+                frames = frames @ LUMA[:, None]
+            planes = [[Image.fromarray(frame[..., i]) for i in range(frames.shape[3])] for frame in frames]
+            resized = np.array([[plane.resize(sides, Image.Resampling.BOX) for plane in frame] for frame in planes])
+            return np.moveaxis(resized, 1, -1).reshape(-1, *self.shape)
         pictures = (Image.fromarray(frame.squeeze()).convert(mode) for frame in frames)
         return np.array([picture.resize(sides, Image.Resampling.BOX) for picture in pictures])

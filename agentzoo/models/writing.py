@@ -1,5 +1,6 @@
 """Our model file: a whole Keras model in the .h5 layout, plus one JSON attribute that describes it."""
 
+import io
 import json
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from agentzoo.files import PathLike, atomic
 from agentzoo.models.assembling import assemble
+from agentzoo.models.hints import Hints, Reading
 from agentzoo.models.layouts import FORMAT_VERSION, METADATA_ATTRIBUTE, ModelFile, StoredLayer
-from agentzoo.models.network import INPUT, Layer, Network
+from agentzoo.models.network import INPUT, OFFSET, Layer, Network
 
 #: The Keras whose meaning the stored layers have.
 KERAS_VERSION = "3.15.0"
@@ -19,8 +21,20 @@ def model_config(network: Network) -> dict[str, Any]:
     shape = [None, *network.input_shape]
     first = {"class_name": "InputLayer", "config": {"name": INPUT, "batch_input_shape": shape, "dtype": "float32"}}
     layers = [{**first, "name": INPUT, "inbound_nodes": []}, *map(_layer_config, network.layers)]
+    if network.offset is not None:
+        layers = _with_offset(layers, network)
     ends = {"input_layers": [INPUT, 0, 0], "output_layers": [network.output, 0, 0]}
     return {"class_name": "Functional", "config": {"name": "q_network", "layers": layers, **ends}}
+
+
+def _with_offset(layers: list[dict[str, Any]], network: Network) -> list[dict[str, Any]]:
+    first, *rest = layers
+    first["config"]["dtype"] = "float64"
+    for layer in rest:
+        for source in layer["inbound_nodes"][0]:
+            source[0] = OFFSET if source[0] == INPUT else source[0]
+    config = {"config": network.offset_config, "inbound_nodes": [[[INPUT, 0, 0, {}]]]}
+    return [first, {"class_name": "Rescaling", "name": OFFSET, **config}, *rest]
 
 
 def _layer_config(layer: Layer) -> dict[str, Any]:
@@ -37,7 +51,8 @@ def _layer_config(layer: Layer) -> dict[str, Any]:
 
 def write_model(path: PathLike, network: Network, description: dict[str, Any]) -> None:
     """Write atomically. `description` is stored as JSON."""
-    with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+    packed = io.BytesIO()  # the HDF5 library can crash, or carry on, when a write to disk fails
+    with h5py.File(packed, "w") as file:
         file.attrs["model_config"] = json.dumps(model_config(network))
         file.attrs[METADATA_ATTRIBUTE] = json.dumps({"format_version": FORMAT_VERSION, **description}, default=repr)
         weights = file.create_group("model_weights")
@@ -50,6 +65,8 @@ def write_model(path: PathLike, network: Network, description: dict[str, Any]) -
             group.attrs["weight_names"] = np.array(names, "S")
             for name, array in zip(names, layer.weights, strict=True):
                 group.create_dataset(name, data=array, track_times=False)
+    with atomic(path) as scratch:
+        scratch.write_bytes(packed.getbuffer())
 
 
 def _in_keras_order(network: Network) -> list[Layer]:
@@ -77,4 +94,4 @@ def to_state(network: Network) -> dict[str, Any]:
 
 def from_state(state: dict[str, Any]) -> Network:
     layers = [StoredLayer(name, list(arrays.values())) for name, arrays in state["weights"].items()]
-    return assemble(ModelFile("checkpoint", layers, json.loads(state["config"])), [])
+    return assemble(ModelFile("checkpoint", layers, json.loads(state["config"])), Hints(), Reading())

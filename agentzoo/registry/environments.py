@@ -3,7 +3,6 @@
 import contextlib
 import fnmatch
 import hashlib
-import importlib
 import importlib.util
 import inspect
 import pickle
@@ -18,11 +17,12 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from agentzoo.errors import UsageError, ZooError, describe, unknown
-from agentzoo.registry import plugins
+from agentzoo.registry import plugins, siblings
 from agentzoo.registry.agents import install_hint
+from agentzoo.sharing import Arguments
 from agentzoo.teams import adopt_pettingzoo_registry
 
-#: Steps after which an episode is cut, in an environment that has no limit of its own.
+#: Steps after which a played episode is cut, in an environment that has no limit of its own.
 DEFAULT_STEP_CAP = 10_000
 
 
@@ -61,11 +61,7 @@ def resolve(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
     if module:
         with _importing(module):
-            sys.path.append(str(Path.cwd()))  # as `python -m` would, for a module beside the user
-            try:
-                importlib.import_module(module)
-            finally:
-                sys.path.remove(str(Path.cwd()))
+            siblings.import_module(module)
     if env_id not in gymnasium.registry:
         adopt_pettingzoo_registry()
     if env_id in gymnasium.registry:
@@ -89,7 +85,7 @@ def _load_file(path: Path) -> EnvSpec:
         found = importlib.util.spec_from_file_location(module_name, path.resolve())
         assert found and found.loader
         module = sys.modules[module_name] = importlib.util.module_from_spec(found)
-        with _importing(str(path)):
+        with _importing(str(path)), siblings.beside(path.resolve()):
             found.loader.exec_module(module)
         adopt_pettingzoo_registry()
         added = [spec for env_id, spec in gymnasium.registry.items() if before.get(env_id) is not spec]
@@ -124,6 +120,8 @@ class Environment:
     role: str = "playing"
     #: Processes that a batch of copies is shared out among.
     workers: int = 0
+    #: The length of the longest episode that is known to have ended by itself.
+    longest_episode: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For a child process, which must import the user's environment files before it can find their classes."""
@@ -138,6 +136,11 @@ class Environment:
     @property
     def all_args(self) -> dict[str, Any]:
         return {**self.metadata.get("role_args", {}).get(self.role, {}), **self.args}
+
+    @property
+    def shareable_args(self) -> dict[str, Any]:
+        """Those that a file made for sharing may keep."""
+        return Arguments(self.spec).kept(self.args)
 
     @property
     def id(self) -> str:
@@ -170,18 +173,19 @@ class Environment:
 
     @property
     def time_limit(self) -> int | None:
-        return self.args.get("max_episode_steps") or self.spec.max_episode_steps
+        limit = self.args.get("max_episode_steps") or self.spec.max_episode_steps
+        return None if limit == -1 else limit  # Gymnasium's word for none
 
     @property
     def step_cap(self) -> int | None:
-        """The cap that we add when nothing else is sure to end an episode."""
+        """The cap that we add in play when nothing else is sure to end an episode. Training adds none."""
         ends = self.metadata.get("always_ends") or self.spec.kwargs.get("max_num_frames_per_episode")
-        return None if ends or self.time_limit else DEFAULT_STEP_CAP
+        return None if ends or self.time_limit else max(DEFAULT_STEP_CAP, 2 * self.longest_episode)
 
     @property
     def has_native_batch(self) -> bool:
         """Other vector forms differ from the single one in seeding, resets or even observations."""
-        wrapped = self.time_limit or self.spec.additional_wrappers
+        wrapped = self.time_limit or "max_episode_steps" in self.args or self.spec.additional_wrappers
         return bool(self.spec.vector_entry_point and self.metadata.get("batch_matches_single") and not wrapped)
 
     @property

@@ -12,8 +12,9 @@ import matplotlib
 import msgspec
 import numpy as np
 
+from agentzoo.columns import column_names
 from agentzoo.errors import UsageError, ZooError, describe
-from agentzoo.files import PathLike, claim_data_path, refuse_overwrite, write_text
+from agentzoo.files import NO_ROOM, PathLike, claim_data_path, refuse_overwrite, write_text
 from agentzoo.reporting import replays
 from agentzoo.reporting.sources import Recording, TrainingRun, find_sources, read_recording, read_run
 from agentzoo.running.result import Result
@@ -114,8 +115,12 @@ def _labels(runs: list[TrainingRun], declared: Arguments) -> list[dict[str, str]
     hidden: dict[str, list[str]] = collections.defaultdict(list)
     labels = []
     for run in runs:
-        given = {"agent": run.plan.agent, **run.plan.env_args, **run.plan.settings}
-        public = {"agent": run.plan.agent, **declared.masked(run.plan.env_args), **_shown_settings(run.plan.settings)}
+        keys = column_names(run.plan.env_args, ["agent", *run.plan.settings])
+        whole, masked = (
+            {keys[k]: v for k, v in args.items()} for args in (run.plan.env_args, declared.masked(run.plan.env_args))
+        )
+        given = {"agent": run.plan.agent, **whole, **run.plan.settings}
+        public = {"agent": run.plan.agent, **masked, **_shown_settings(run.plan.settings)}
         labels.append({name: as_text(value) for name, value in public.items()})
         for name in [name for name in public if public[name] == WITHHELD or labels[-1][name] != as_text(given[name])]:
             hidden[name] = list(dict.fromkeys([*hidden[name], as_text(given[name])]))
@@ -163,6 +168,8 @@ def _play_section(
             section.update(picture=_address("image/png", replay.picture), replayed=replay.steps)
             section.update(video=replay.video and _address("video/mp4", replay.video))
     except Exception as error:  # an environment's own code may raise anything
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise
         cause = (str(error) if isinstance(error, ZooError) else describe(error)).replace(str(source.path), path)
         section["note"] = (
             f"No replay of {path}: {declared.redacted(declared.redacted(cause, env_args), origin.env_args)}"

@@ -104,8 +104,8 @@ def read_recording(path: Path) -> Recording:
     with spreadsheets.reading(path) as file:
         header = spreadsheets.find_header(file, path, statistics.COLUMNS)
         for chunk in _chunks(file, header, kinds | {"truncated": "category"}):
-            if not np.isfinite(chunk[["episode", "step", "reward"]].to_numpy()).all() or chunk["action"].hasnans:
-                raise ZooError(f"{path} has a row whose episode, step, action or reward is missing or not finite.")
+            if chunk.isna().to_numpy().any() or not np.isfinite(chunk[["episode", "step", "reward"]].to_numpy()).all():
+                raise ZooError(f"{path} has a row with an empty cell, or a number that is not finite.")
             chunk["ended"] = _is_set(chunk["terminated"]) | _is_set(chunk["truncated"])
             totals.append(chunk.groupby("episode")[["reward", "ended"]].sum().astype({"ended": bool}))
             actions += chunk["action"].iloc[-recording.steps % recording.stride :: recording.stride].tolist()
@@ -125,7 +125,7 @@ def read_recording(path: Path) -> Recording:
 def _is_set(flags: pd.Series) -> np.ndarray:
     words = [str(word).strip().lower() for word in flags.cat.categories]
     meanings = [word == "true" or word != "false" and bool(statistics.numbers(word)[0]) for word in words]
-    return np.array([*meanings, False])[flags.cat.codes]
+    return np.array(meanings, bool)[flags.cat.codes]
 
 
 def _chunks(file: Any, header: spreadsheets.Header, kinds: dict[str, Any]) -> Iterator[pd.DataFrame]:

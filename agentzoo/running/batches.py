@@ -4,35 +4,55 @@ No autoreset mode is ever used: the caller resets each slot with a seed of its o
 replayed alone, and no step spans two episodes.
 """
 
+import contextlib
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium import Env
 
+from agentzoo.errors import ZooError
 from agentzoo.registry.environments import Environment
+from agentzoo.spaces import stack
 
 Slots = np.ndarray
 MASK = "action_mask"
 
 
 def read_metrics(names: Sequence[str], info: dict[str, Any]) -> dict[str, float]:
-    return {name: float(info[name]) for name in names if info.get(name) is not None}
+    return {name: _number(name, info[name]) for name in names if info.get(name) is not None}
+
+
+def take_step(env: Env[Any, Any], action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    """`env.step`, with plain numbers where the environment gives arrays of one."""
+    observation, reward, terminated, truncated, info = env.step(action)
+    reward = reward if type(reward) is float else _number("reward", reward)
+    return observation, reward, bool(terminated), bool(truncated), info or {}
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value.item() if hasattr(value, "item") else np.asarray(value).item())
+    except (TypeError, ValueError):
+        raise ZooError(f"The environment's {name} must be one number, not {value!r}.") from None
 
 
 class SerialBatch:
     """Any environment, one copy after another."""
 
     def __init__(self, environment: Environment, size: int):
-        self._envs = [environment.make() for _ in range(size)]
+        with contextlib.ExitStack() as made:
+            self._envs = [made.enter_context(contextlib.closing(environment.make())) for _ in range(size)]
+            made.pop_all()
         self._space, self._metrics = (self._envs[0].observation_space, self._envs[0].metadata.get("metrics", ()))
         self._observations: list[Any] = [None] * size
         self._infos: list[dict[str, Any]] = [{}] * size
 
     def reset(self, slots: Slots, seeds: Sequence[int]) -> None:
         for slot, seed in zip(slots.tolist(), seeds, strict=True):
-            self._observations[slot], self._infos[slot] = self._envs[slot].reset(seed=seed)
+            self._observations[slot], info = self._envs[slot].reset(seed=seed)
+            self._infos[slot] = info or {}
 
     def step(self, slots: Slots, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rewards, terminated and truncated, for those slots."""
@@ -40,20 +60,18 @@ class SerialBatch:
             actions = actions.tolist()  # Gymnasium checks a Python int much faster
         rewards, terminations, truncations = [], [], []
         for slot, action in zip(slots.tolist(), actions, strict=True):
-            self._observations[slot], reward, terminated, truncated, self._infos[slot] = self._envs[slot].step(action)
-            rewards.append(float(reward))
+            outcome = take_step(self._envs[slot], action)
+            self._observations[slot], reward, terminated, truncated, self._infos[slot] = outcome
+            rewards.append(reward)
             terminations.append(terminated)
             truncations.append(truncated)
         return np.array(rewards), np.array(terminations, bool), np.array(truncations, bool)
 
     def observations(self, slots: Slots) -> Any:
-        chosen = [self._observations[slot] for slot in slots.tolist()]
-        if isinstance(self._space, spaces.Box | spaces.Discrete):
-            return np.array(chosen)
-        empty: Any = create_empty_array(self._space, len(chosen))
-        return concatenate(self._space, chosen, empty)
+        return stack(self._space, [self._observations[slot] for slot in slots.tolist()])
 
     def masks(self, slots: Slots) -> Any:
+        """None, or a mask for each slot: itself None where that step gave none."""
         masks = [self._infos[slot].get(MASK) for slot in slots.tolist()]
         return None if all(mask is None for mask in masks) else masks
 
@@ -103,6 +121,22 @@ class NativeBatch:
 
     def close(self) -> None:
         self._env.close()
+
+
+def start_batch(environment: Environment, seeds: Sequence[int]) -> tuple[SerialBatch | NativeBatch, int]:
+    """A copy begun on each seed, and how many that is: only the first, of a simulator that cannot run twice at once."""
+    try:
+        with contextlib.ExitStack() as made:
+            batch = made.enter_context(contextlib.closing(make_batch(environment, len(seeds))))
+            batch.reset(np.arange(len(seeds)), seeds)
+            made.pop_all()
+    except Exception as error:
+        if len(seeds) == 1:
+            raise
+        alone = start_batch(environment, seeds[:1])
+        logging.getLogger("agentzoo").warning("%s runs as one copy, since several failed: %s", environment.id, error)
+        return alone
+    return batch, len(seeds)
 
 
 def make_batch(environment: Environment, size: int) -> SerialBatch | NativeBatch:

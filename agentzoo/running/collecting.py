@@ -1,7 +1,8 @@
 """The environments that a run learns in: always mid-episode, counted, checked and resumable."""
 
 import collections
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,13 @@ from gymnasium import Space
 
 from agentzoo.errors import NonFiniteError
 from agentzoo.registry.environments import Environment
-from agentzoo.running.batches import make_batch
+from agentzoo.running.batches import make_batch, start_batch
 from agentzoo.running.episodes import Episode
+from agentzoo.running.seeds import training_seeds
 from agentzoo.spaces import from_numbers, leaves, to_numbers
+
+#: An episode of more decisions than this is not played again on a resume, so that the log of them stays small.
+MAX_REPLAYED = 250_000
 
 
 class Step(NamedTuple):
@@ -44,18 +49,22 @@ class Collector:
         on_step: Callable[[int, list[Episode]], None],
         state: dict[str, Any] | None = None,
     ):
-        self.size, self._environment, self._on_step = size, environment, on_step
+        """There may be fewer than `size`: see `start_batch`."""
+        self._environment, self._on_step = environment, on_step
         self._observation_space, self._action_space = spaces
-        self._batch, self._all, self._cap = (make_batch(environment, size), np.arange(size), environment.step_cap)
         self._next_seed = state["next_seed"] if state else first_seed
-        self._seeds, self._lengths, self._decisions = (np.zeros(size, np.int64) for _ in range(3))
-        self._totals = np.zeros(size)
-        self._log: collections.deque[tuple[Any, int]] = collections.deque()
-        self.fresh, self.failed = np.ones(size, bool), False
-        if not (state and self._replay(state)):
-            self._restart(self._all)
-        self.observations, self.masks = self._look()
+        seeds = training_seeds(self._next_seed + np.arange(size))
+        self._batch, self.size = start_batch(environment, seeds.tolist())
+        self._all, self._seeds, self._totals = np.arange(self.size), seeds[: self.size], np.zeros(self.size)
+        self._lengths, self._decisions = np.zeros((2, self.size), np.int64)
+        self._log: collections.deque[tuple[Any, int]] = collections.deque(maxlen=MAX_REPLAYED)
+        self.fresh, self.failed = np.ones(self.size, bool), False
         self.infos: dict[str, np.ndarray] = {}
+        if state:
+            self._restore(state)
+        else:
+            self._next_seed += self.size
+            self.observations, self.masks = self._look()
 
     def step(self, actions: Any, repeat: int = 1) -> Step:
         """Take each action `repeat` times or until its episode ends, and restart the episodes that ended."""
@@ -96,7 +105,8 @@ class Collector:
         self.infos = {name: self._batch.info(name) for name in names}
 
     def get_state(self) -> dict[str, Any]:
-        if self.failed:  # a resume starts new episodes, rather than walk into the same failure
+        # After a failure, a resume starts new episodes, rather than walk into it again.
+        if self.failed or self._decisions.max() > len(self._log):
             return {"next_seed": self._next_seed, "seeds": []}
         spelled = [
             actions if isinstance(actions, np.ndarray) else [to_numbers(self._action_space, a) for a in actions]
@@ -111,8 +121,26 @@ class Collector:
             "observations": self._flat(self.observations),
         }
 
+    @contextlib.contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Close the environments for a while, so that another copy can run, and then carry on as a resume does."""
+        state, self.failed = self.get_state(), True
+        self._batch.close()
+        yield
+        self._batch = make_batch(self._environment, self.size)
+        self._restore(state)
+        self.failed = False
+
     def close(self) -> None:
         self._batch.close()
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._log.clear()
+        if not self._replay(state):
+            self._log.clear()
+            self._restart(self._all)
+            self.fresh = np.ones(self.size, bool)
+        self.observations, self.masks = self._look()
 
     def _advance(self, slots: np.ndarray, actions: Any, repeat: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         """Rewards, terminated and truncated for those slots, and the number of steps taken."""
@@ -130,10 +158,10 @@ class Collector:
         rewards, terminated, truncated = self._batch.step(slots, actions)
         self._lengths[slots] += 1
         self._totals[slots] += rewards
-        return (rewards, terminated, truncated | (self._lengths[slots] >= self._cap) if self._cap else truncated)
+        return rewards, terminated, truncated
 
     def _restart(self, slots: np.ndarray) -> None:
-        self._begin(slots, np.arange(self._next_seed, self._next_seed + len(slots)))
+        self._begin(slots, training_seeds(self._next_seed + np.arange(len(slots))))
         self._next_seed += len(slots)
 
     def _begin(self, slots: np.ndarray, seeds: np.ndarray) -> None:
@@ -168,6 +196,5 @@ class Collector:
                 _, terminated, truncated, _ = self._advance(playing, [actions[i] for i in playing], self._log[-1][1])
                 if terminated.any() or truncated.any():
                     return False
-        same = np.array_equal(self._flat(self._batch.observations(self._all)), state["observations"])
-        self.fresh = (state["decisions"] == 0) | (not same)
-        return same
+        self.fresh = state["decisions"] == 0
+        return np.array_equal(self._flat(self._batch.observations(self._all)), state["observations"])

@@ -10,7 +10,7 @@ import numpy as np
 
 from agentzoo.agent import Agent
 from agentzoo.registry.environments import Environment
-from agentzoo.running.batches import MASK, make_batch, read_metrics
+from agentzoo.running.batches import MASK, read_metrics, start_batch, take_step
 from agentzoo.spaces import is_numeric, width
 
 NATIVE_SLOTS, SERIAL_SLOTS = 1024, 32
@@ -35,13 +35,12 @@ def play_one(
         agent.rng = np.random.default_rng([seed, 1])  # not the stream that the environment gets from this seed
     observation, info = env.reset(seed=seed)
     agent.reset()
-    total, length = 0.0, 0
+    total, length, info = 0.0, 0, info or {}
     while True:
         state = copy.deepcopy(observation) if agent.learning else observation  # some reuse their buffer
         action = agent.act(observation, info.get(MASK))
-        observation, reward, terminated, truncated, info = env.step(action)
-        reward, terminated = float(reward), bool(terminated)
-        truncated = not terminated and (bool(truncated) or length + 1 == cap)
+        observation, reward, terminated, truncated, info = take_step(env, action)
+        truncated = not terminated and (truncated or length + 1 == cap)
         agent.observe(state, action, reward, observation, terminated, truncated, info.get(MASK))
         if on_step:
             on_step(index, length, action, reward, terminated, truncated)
@@ -57,9 +56,13 @@ class Player:
         self, environment: Environment, max_steps: int | None = None, env: gymnasium.Env[Any, Any] | None = None
     ):
         """With `env`, every episode is played in that one, as rendering needs, and its owner closes it."""
-        self._environment, self._cap = environment, max_steps or environment.step_cap
+        self._environment, self.cap = environment, max_steps or environment.step_cap
+        #: Called with the number of steps just taken. It may raise, to give the episodes up.
+        self.on_steps: Callable[[int], None] = lambda steps: None
         alone = environment.spec.nondeterministic or environment.metadata.get("costly_copies")
         self._env, self._may_batch = env, env is None and not alone
+        #: Whether the cap cut an episode of the latest evaluation.
+        self.capped = False
         self._lent = env is not None
         self._batch: Any = None
         self._batch_size = 0
@@ -68,30 +71,59 @@ class Player:
         """Episodes in the order of their seeds."""
         slots = min(len(seeds), self._slots(agent))
         if slots == 1:
-            self._env = self._env or self._environment.make()
-            for index, seed in enumerate(seeds):
-                yield play_one(self._env, agent, seed, self._cap, index, on_step)
+            yield from self._play_in_turn(agent, seeds, on_step)
             return
-        slots = math.ceil(len(seeds) / math.ceil(len(seeds) / slots))
+        slots, begun = math.ceil(len(seeds) / math.ceil(len(seeds) / slots)), False
         if self._batch_size < slots:
-            if self._batch:
-                self._batch.close()
-            self._batch, self._batch_size = make_batch(self._environment, slots), slots
+            self.close()
+            (self._batch, self._batch_size), begun = start_batch(self._environment, seeds[:slots]), True
+            self._may_batch, slots = self._batch_size == slots, self._batch_size
         for first in range(0, len(seeds), slots):
-            yield from self._play_together(agent, seeds[first : first + slots], first, on_step)
+            share = seeds[first : first + slots]
+            if first or not begun:
+                self._batch.reset(np.arange(len(share)), share)
+            yield from self._play_together(agent, len(share), first, on_step)
+
+    def _play_in_turn(self, agent: Agent, seeds: Sequence[int], on_step: OnStep | None) -> Iterator[Episode]:
+        def after_step(*step: Any) -> None:
+            self.on_steps(1)
+            if on_step:
+                on_step(*step)
+
+        if self._env is None:
+            self.close()
+            self._env = self._environment.make()
+        for index, seed in enumerate(seeds):
+            yield play_one(self._env, agent, seed, self.cap, index, after_step)
 
     def evaluate(self, agent: Agent, seeds: Sequence[int]) -> np.ndarray:
         """Returns of greedy play, which leaves the agent's learning and its generator as they were."""
         before = agent.learning, agent.evaluating, agent.rng
         agent.learning, agent.evaluating = False, True
         try:
-            return np.array([episode.total for episode in self.play(agent, seeds)])
+            played = list(self.play(agent, seeds))
+            self.capped = any(episode.truncated and episode.length == self.cap for episode in played)
+            return np.array([episode.total for episode in played])
         finally:
             agent.learning, agent.evaluating, agent.rng = before
 
+    def can_start(self, seed: int) -> bool:
+        """Whether a copy of the environment runs beside those that are open elsewhere."""
+        try:
+            self._env = self._env or self._environment.make()
+            self._env.reset(seed=seed)
+        except Exception:
+            self._may_batch = False
+            self.close()
+            return False
+        return True
+
     def close(self) -> None:
-        for opened in filter(None, (None if self._lent else self._env, self._batch)):
-            opened.close()
+        """Playing again makes new environments."""
+        if not self._lent:
+            for opened in filter(None, (self._env, self._batch)):
+                opened.close()
+            self._env, self._batch, self._batch_size = None, None, 0
 
     def _slots(self, agent: Agent) -> int:
         space = agent.observation_space
@@ -100,26 +132,26 @@ class Player:
         usual = NATIVE_SLOTS if self._environment.has_native_batch else SERIAL_SLOTS
         return int(self._environment.metadata.get("max_copies", usual))
 
-    def _play_together(self, agent: Agent, seeds: Sequence[int], first: int, on_step: OnStep | None) -> list[Episode]:
-        batch, playing = self._batch, np.arange(len(seeds))
-        batch.reset(playing, seeds)
+    def _play_together(self, agent: Agent, count: int, first: int, on_step: OnStep | None) -> list[Episode]:
+        batch, playing = self._batch, np.arange(count)
         agent.reset()
-        totals, length = np.zeros(len(seeds)), 0
+        totals, length = np.zeros(count), 0
         episodes: dict[int, Episode] = {}
         trace = []
         while len(playing):
             actions = agent.act_batch(batch.observations(playing), batch.masks(playing), playing)
             rewards, terminated, truncated = batch.step(playing, actions)
+            self.on_steps(len(playing))
             length += 1
             totals[playing] += rewards
             if on_step:
                 trace.append((playing, actions, rewards))
-            ended = terminated | truncated | (length == self._cap)
+            ended = terminated | truncated | (length == self.cap)
             if ended.any():
                 for slot, by_rules in zip(playing[ended].tolist(), terminated[ended].tolist(), strict=True):
                     episodes[slot] = Episode(float(totals[slot]), length, not by_rules, batch.metrics(slot))
                 playing = playing[~ended]
-        ordered = [episodes[slot] for slot in range(len(seeds))]
+        ordered = [episodes[slot] for slot in range(count)]
         if on_step:
             _report_in_order(trace, ordered, first, on_step)
         return ordered

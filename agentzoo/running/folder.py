@@ -76,6 +76,8 @@ class RunFolder:
                 if taken:
                     self._set_aside(taken)
                 yield
+                if self.holds_old_run:
+                    raise ZooError("The run ended before its first update: give it more steps or time.")
             except BaseException:
                 with uninterrupted():
                     if self.holds_old_run or self._moving.exists():
@@ -86,7 +88,6 @@ class RunFolder:
                         for path in self._run_files(suffix):
                             _remove(path)
                 raise
-            self.discard_old_run()
 
     @property
     def holds_old_run(self) -> bool:

@@ -20,7 +20,7 @@ from agentzoo.registry.environments import Environment
 from agentzoo.registry.presets import find_preset
 from agentzoo.running import arguments
 from agentzoo.running.plan import RunSettings
-from agentzoo.running.trial import better_guess
+from agentzoo.running.trial import better_guess, other_readings
 from agentzoo.sharing import Arguments, differing
 
 log = logging.getLogger("agentzoo")
@@ -40,6 +40,8 @@ class Setup:
     origin: Origin = field(default_factory=Origin)
     #: The arguments that the shipped weights were not made for, if that is why there are none.
     unfit_args: dict[str, Any] = field(default_factory=dict)
+    #: The settings that the user gave, as against the preset or the file.
+    user_settings: set[str] = field(default_factory=set)
 
     @property
     def kind(self) -> type[Agent]:
@@ -91,13 +93,14 @@ def prepare(
     return Setup(
         agent,
         str(name) if environments.runs_code(str(name)) else spec.id,
-        Environment(spec, args | env_args),
+        Environment(spec, args | env_args, longest_episode=origin.longest_episode if origin else 0),
         {key: value for key, value in merged.items() if key not in run_names},
         {key: value for key, value in merged.items() if key in run_names},
         path,
         shipped,
         origin or Origin(),
         unfit,
+        set(settings),
     )
 
 
@@ -132,7 +135,7 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
 
     def make(**changes: Any) -> Agent:
         agent = setup.kind(*spaces, seed=seed, **setup.settings | changes)
-        agent.env_factory = setup.environment.make
+        agent.env_factory, agent.user_settings = setup.environment.make, set(setup.user_settings)
         if setup.weights is not None:
             agent.origin = Origin()  # unknown, unless the file says
             with _naming_the_argument(setup):
@@ -143,8 +146,8 @@ def build_agent(setup: Setup, seed: int | None) -> Agent:
     agent = make()
     if agent.second_guess and not setup.environment.spec.nondeterministic:
         with without_notes():
-            rival = make(**agent.second_guess)
-        agent = better_guess(setup.environment, agent, rival)
+            rivals = [make(**changes) for changes in other_readings(agent)]
+        agent = better_guess(setup.environment, agent, *rivals)
     if setup.weights is not None and agent.origin.updates == 0:
         log.warning("%s was saved before its first update: it is an untrained network.", setup.weights)
     agent.origin.agent, agent.origin.env = setup.agent_name, setup.environment.id

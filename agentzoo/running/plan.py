@@ -9,8 +9,6 @@ import numpy as np
 from agentzoo.errors import UsageError
 from agentzoo.settings import Settings, setting
 
-# Seeds that people type are small; episodes that shape or choose a model draw theirs from far above.
-TRIAL_SEEDS = 1 << 40
 _STREAMS = ("training", "evaluation")
 #: A run given only a target goes on for up to this many horizons.
 TARGET_PATIENCE = 5
@@ -57,8 +55,26 @@ class Plan(msgspec.Struct, kw_only=True):
     horizon_seconds: float | None
 
     def first_seed(self, stream: str) -> int:
+        """The number of the stream's first episode, which `seeds` turns into its seed."""
         drawn = np.random.default_rng([self.seed, 2 + _STREAMS.index(stream)]).integers(1 << 41, 1 << 62)
         return int(drawn)
+
+
+class Tally(msgspec.Struct):
+    """How far a run has come."""
+
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    longest_episode: int = 0
+    evaluations: int = 0
+    evaluation_episodes: int = 0
+    evaluation_steps: int = 0
+    evaluation_seconds: float = 0.0
+    seconds_per_evaluation_episode: float = 0.0
+    evaluated_at: int = 0
+    score: float | None = None
+    target_reached: bool = False
 
 
 def parse_duration(given: str | float | None) -> float | None:

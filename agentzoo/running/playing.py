@@ -11,7 +11,7 @@ import numpy as np
 
 from agentzoo.errors import UsageError
 from agentzoo.registry.environments import Environment, resolve
-from agentzoo.running.batches import MASK
+from agentzoo.running.batches import MASK, take_step
 from agentzoo.running.loading import load_agent
 from agentzoo.viewing.keyboard import Screen, full_screen
 from agentzoo.viewing.live import require_display
@@ -71,7 +71,7 @@ def _in_terminal(screen: Screen, env: Any, keys: dict[str, int], seed: int | Non
             chosen = keys.get(key or "", keys.get(ARROWS.get(key or "", "")))
             action = chosen if chosen is not None or not fps else action
             if action is not None and (MASK not in info or info[MASK][action - env.action_space.start]):
-                _, reward, terminated, truncated, info = env.step(action)
+                _, reward, terminated, truncated, info = take_step(env, action)
                 total, over = total + reward, terminated or truncated
         screen.show(f"{str(env.render()).rstrip()}\n{'Game over. ' * over}return {total:g}\n{help_line}")
         running, shown = fps and action is not None and not over, time.monotonic()
@@ -106,8 +106,9 @@ def _in_window(env: gymnasium.Env[Any, Any], seed: int | None, fps: float | None
     window, total, last = pygame.display.set_mode((width * zoom, height * zoom)), 0.0, ""
     while not pygame.event.get(pygame.QUIT) and not (pressed := pygame.key.get_pressed())[pygame.K_ESCAPE]:
         pygame.event.clear()
-        _, reward, terminated, truncated, _ = env.step(actions.get(frozenset(c for c in codes if pressed[c]), idle))
-        total += float(reward)
+        held = frozenset(code for code in codes if pressed[code])
+        _, reward, terminated, truncated, _ = take_step(env, actions.get(held, idle))
+        total += reward
         if terminated or truncated:
             total, last = 0.0, f", last game {total:g}"
             env.reset()

@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import functools
+import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,30 +16,25 @@ import numpy as np
 from agentzoo.agent import Agent, Origin
 from agentzoo.files import atomic
 from agentzoo.registry.environments import Environment
+from agentzoo.running.allowance import Allowance
 from agentzoo.running.checkpoints import write_checkpoint
 from agentzoo.running.collecting import Collector
 from agentzoo.running.episodes import Episode, Player, play_one
 from agentzoo.running.folder import RunFolder
 from agentzoo.running.logs import Logs
-from agentzoo.running.plan import Plan
+from agentzoo.running.plan import Plan, Tally
 from agentzoo.running.result import Result
+from agentzoo.running.seeds import evaluation_seeds, training_seeds
 
 EVALUATIONS_PER_HORIZON = 20
 CONFIRMING_EPISODES = 100
 REPORT_SECONDS = 0.25
 
+log = logging.getLogger("agentzoo")
 
-class Tally(msgspec.Struct):
-    """How far a run has come."""
 
-    steps: int = 0
-    episodes: int = 0
-    seconds: float = 0.0
-    evaluations: int = 0
-    evaluation_episodes: int = 0
-    evaluated_at: int = 0
-    score: float | None = None
-    target_reached: bool = False
+class _GivenUp(Exception):
+    """Ends an evaluation that the run has no time for."""
 
 
 class Run:
@@ -59,6 +56,12 @@ class Run:
         self.logs = Logs(folder.path, environment, plan.run_settings.tensorboard, state)
         self._on_progress, self._player = on_progress, Player(environment.for_role("evaluation"))
         self._collector: Collector | None = None
+        #: The default loop's environment.
+        self._env: gymnasium.Env[Any, Any] | None = None
+        #: Whether training must close its environments for evaluation to have one; None until that is tried.
+        self._takes_turns: bool | None = None
+        self._allowance = Allowance(plan, self.tally, environment.time_limit or environment.step_cap or math.inf)
+        self._has_told_of_cap = False
         self._failed = False
         self._collector_state = state["collector"] if state else None
         self._saves_weights = type(agent).save is not Agent.save
@@ -90,7 +93,10 @@ class Run:
         self._started += time.perf_counter() - before
 
     def environments(self, count: int) -> Collector:
-        """`count` environments to learn in, where the last checkpoint left them. Their steps count themselves."""
+        """Environments to learn in, where the last checkpoint left them. Their steps count themselves.
+
+        Their `size` is `count`, or 1 for a simulator that cannot run twice at once.
+        """
         spaces = self.agent.observation_space, self.agent.action_space
         first_seed = self.plan.first_seed("training")
         self._collector = Collector(self.environment, spaces, count, first_seed, self.count, self._collector_state)
@@ -99,7 +105,7 @@ class Run:
     def environments_for(self, actor: int) -> Callable[[int, Callable[..., None]], Collector]:
         """For a child process: makes a number of environments, with seeds of their own, that report to a function."""
         environment, spaces = self.environment, (self.agent.observation_space, self.agent.action_space)
-        first_seed = self.plan.first_seed("training") + (actor << 40) + self.steps
+        first_seed = self.plan.first_seed("training") + (actor << 22) + self.steps
         return lambda count, on_step: Collector(environment, spaces, count, first_seed, on_step)
 
     @property
@@ -113,6 +119,7 @@ class Run:
         for episode in episodes or ():
             self.logs.add_episode(self.tally.episodes, self.steps, self.seconds, episode)
             self.tally.episodes += 1
+            self.tally.longest_episode = max(self.tally.longest_episode, episode.length)
 
     def log(self, **figures: float) -> None:
         """The latest `loss`, `mean_q` and `epsilon`."""
@@ -120,26 +127,39 @@ class Run:
 
     def keep_going(self, can_evaluate: bool = True) -> bool:
         """Call this between steps, whenever the agent's state is whole. False means: return from `learn`."""
-        seconds, budget, tally = self.seconds, self.plan.budget, self.tally
+        budget, tally = self.plan.budget, self.tally
         if can_evaluate and not self.interrupted and (due := self._evaluations_due()) > tally.evaluations:
-            tally.evaluations = due
-            self.evaluate()
+            if self._allowance.covers_evaluation(self.seconds):
+                self.evaluate()
+            if not self.interrupted or tally.evaluated_at == self.steps:  # else a resume makes up for it
+                tally.evaluations = due
+        seconds = self.seconds
         if seconds - self._reported >= REPORT_SECONDS:
             self._report()
-        spent = self.steps >= (budget.steps or np.inf) or seconds >= (budget.seconds or np.inf)
+        spent = self.steps >= (budget.steps or np.inf) or self._allowance.is_time_to_stop(seconds)
         if spent or tally.target_reached or self.interrupted:
             return False
         if seconds - self._checkpointed >= self.plan.run_settings.checkpoint_every:
             self.checkpoint()
         return True
 
-    def evaluate(self) -> None:
+    def evaluate(self, last: bool = False) -> None:
         """Score greedy play on episodes never seen before, and keep the model if it is the best so far."""
         tally, target = self.tally, self.plan.budget.target
-        score = self._score(self.plan.run_settings.eval_episodes)
-        if target is not None and score >= target:
-            score = self._score(CONFIRMING_EPISODES)
-            tally.target_reached = score >= target
+        episodes = self._allowance.last_episodes(self.seconds) if last else self.plan.run_settings.eval_episodes
+        if not episodes or self.agent.is_untrained:
+            return
+        before, score = (tally.evaluation_episodes, tally.evaluation_steps), None
+        with self._making_room(), contextlib.suppress(_GivenUp):
+            score = self._score(episodes, on_the_way=not last)
+            if target is not None and score >= target:
+                score = self._score(CONFIRMING_EPISODES, on_the_way=False)
+                tally.target_reached = score >= target
+            before = None
+        if before and self.interrupted:
+            (tally.evaluation_episodes, tally.evaluation_steps), score = before, None
+        if score is None:
+            return
         tally.score, tally.evaluated_at = score, self.steps
         self.logs.add_evaluation(self.steps, self.seconds, score)
         if self.best_score is None or score >= self.best_score or tally.target_reached:
@@ -148,21 +168,26 @@ class Run:
             self.folder.write_best(score, self.steps)
         self._report()
 
-    def play_and_learn(self) -> None:
-        """The default way to learn: one environment, with `observe` called after each `act`."""
+    def play_and_learn(self, on_step: Callable[[], None] = lambda: None) -> None:
+        """The default way to learn: one environment, with `observe` called after each `act`, and then `on_step`."""
         agent, first_seed = self.agent, self.plan.first_seed("training")
 
         def after_step(*step: Any) -> None:
             self.count(1)
+            on_step()
             if not any(step[-2:]) and not self.keep_going(can_evaluate=False):
                 raise StopIteration
 
-        with contextlib.closing(self.environment.make()) as made, contextlib.suppress(StopIteration):
-            env: Any = gymnasium.Wrapper(made)
-            env.reset, env.step = (functools.partial(self._noting_failure, call) for call in (made.reset, made.step))
+        with contextlib.suppress(StopIteration):
             while self.keep_going():
-                seed = first_seed + self.tally.episodes
-                self.count(0, [play_one(env, agent, seed, self.environment.step_cap, 0, after_step)])
+                made = self._env = self._env or self.environment.make()
+                env: Any = gymnasium.Wrapper(made)
+                env.reset, env.step = (
+                    functools.partial(self._noting_failure, call) for call in (made.reset, made.step)
+                )
+                self.count(
+                    0, [play_one(env, agent, training_seeds(first_seed + self.tally.episodes), None, 0, after_step)]
+                )
 
     def checkpoint(self) -> None:
         self.tally.seconds = self.seconds
@@ -178,7 +203,7 @@ class Run:
             "rng": self.agent.rng.bit_generator.state,
         }
         write_checkpoint(self.folder.checkpoint, state)
-        if self.agent.updates:
+        if self.steps and not self.agent.is_untrained:
             self.folder.discard_old_run()
         self._checkpointed = self.seconds
 
@@ -186,14 +211,17 @@ class Run:
         self._save_model(self._last)
 
     def finish(self) -> Result:
-        if self.plan.run_settings.eval_every == 0:
+        trained = not self.agent.is_untrained
+        if self.tally.evaluated_at < self.steps and not self.interrupted:
+            self.evaluate(last=True)
+        if trained and self.best_score is None:
             self._save_model(self._best)
-        elif self.tally.evaluated_at < self.steps and not self.interrupted:
-            self.evaluate()
+        elif not (trained or self.interrupted):
+            log.warning("The run ended before its first update, so nothing was learned: give it more steps or time.")
         seconds = self.seconds
         self.checkpoint()
         self._report()
-        weights = next((str(path) for path in (self._best, self._last) if path.exists()), None)
+        weights = next((str(path) for path in (self._best, self._last) if trained and path.exists()), None)
         return Result(
             run_dir=str(self.folder.path),
             weights=weights,
@@ -206,7 +234,7 @@ class Run:
         )
 
     def close(self) -> None:
-        for opened in filter(None, (self._collector, self._player, self.logs)):
+        for opened in filter(None, (self._collector, self._env, self._player, self.logs)):
             opened.close()  # type: ignore[attr-defined]
 
     def _restore_agent(self, state: dict[str, Any]) -> None:
@@ -225,22 +253,61 @@ class Run:
             return int(self.progress * EVALUATIONS_PER_HORIZON)
         return self.steps // every if every else 0
 
-    def _score(self, episodes: int) -> float:
-        first = self.plan.first_seed("evaluation") + self.tally.evaluation_episodes
-        self.tally.evaluation_episodes += episodes
-        return float(self._noting_failure(self._player.evaluate, self.agent, range(first, first + episodes)).mean())
+    @property
+    def _player_environment(self) -> Environment:
+        longest = max(self.tally.longest_episode, self.environment.longest_episode)
+        return dataclasses.replace(self.environment.for_role("evaluation"), longest_episode=longest)
+
+    @contextlib.contextmanager
+    def _making_room(self) -> Iterator[None]:
+        """Where a simulator cannot run twice at once, training and evaluation take turns at it."""
+        if self._takes_turns is None and (self._env or self._collector):
+            self._takes_turns = not self._player.can_start(evaluation_seeds(self.plan.first_seed("evaluation")))
+        if not self._takes_turns:
+            yield
+            return
+        if self._env:
+            self._env.close()
+            self._env = None
+        with self._collector.set_aside() if self._collector else contextlib.nullcontext():
+            with contextlib.closing(self._player):
+                yield
+
+    def _score(self, episodes: int, on_the_way: bool) -> float:
+        tally, player, started = self.tally, self._player, self.seconds
+        deadline = self._allowance.deadline(started, on_the_way)
+
+        def count(steps: int) -> None:
+            tally.evaluation_steps += steps
+            if self.interrupted or self.seconds > deadline:
+                raise _GivenUp
+
+        seeds = evaluation_seeds(self.plan.first_seed("evaluation") + tally.evaluation_episodes + np.arange(episodes))
+        tally.evaluation_episodes += episodes
+        player.on_steps, player.cap = count, self._player_environment.step_cap
+        try:
+            score = float(self._noting_failure(player.evaluate, self.agent, seeds.tolist()).mean())
+        finally:
+            tally.evaluation_seconds += self.seconds - started
+            tally.seconds_per_evaluation_episode = (self.seconds - started) / episodes
+        if player.capped and not self._has_told_of_cap:
+            self._has_told_of_cap = True
+            log.warning("%s has no time limit: evaluation cuts episodes at %s steps.", self.plan.env, f"{player.cap:,}")
+        return score
 
     def _noting_failure(self, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """For calls that leave the agent whole if they raise, so that it can still be checkpointed."""
         try:
             return call(*arguments, **keywords)
-        except Exception:
-            self._failed = True
+        except Exception as error:
+            self._failed |= not isinstance(error, _GivenUp)
             raise
 
     def _save_model(self, path: Any) -> None:
         if self._saves_weights:
-            self.agent.origin.score = self.tally.score if self.tally.evaluated_at == self.steps else None
+            origin = self.agent.origin
+            origin.score = self.tally.score if self.tally.evaluated_at == self.steps else None
+            origin.longest_episode = self._player_environment.longest_episode if self.environment.step_cap else 0
             with atomic(path) as scratch:
                 self.agent.save(scratch)
 

@@ -3,18 +3,23 @@
 import contextlib
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import msgspec
 from threadpoolctl import threadpool_limits
 
 from agentzoo import settings as settings_module
-from agentzoo.children import ChildError
+from agentzoo import sharing
+from agentzoo.agent import Agent
+from agentzoo.children import Child, ChildError, Pipe
 from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.files import PathLike, claim_data_path
+from agentzoo.learning.forks import is_forked
 from agentzoo.registry import environments
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.presets import find_preset
@@ -26,6 +31,7 @@ from agentzoo.running.logs import require_tensorboard
 from agentzoo.running.plan import TARGET_PATIENCE, Budget, Plan, RunSettings, parse_duration
 from agentzoo.running.result import Result
 from agentzoo.running.run import Run
+from agentzoo.running.step_cost import seconds_per_step
 
 log = logging.getLogger("agentzoo")
 
@@ -54,6 +60,12 @@ def train(
 
     `on_progress` gets the `Run` a few times a second. Other keywords are the agent's or the run's settings.
     """
+    if is_forked() and on_progress is None:
+        limits = {"steps": steps, "time": time, "target": target, "seed": seed, "force": force}
+        files = {"weights": weights, "config": config, "out": out, "resume": resume}
+        return _in_fresh_process(
+            env, {"agent": agent, "env_args": env_args, "settings": settings} | limits | files | more_settings
+        )
     budget = Budget(steps=None if steps is None else int(steps), seconds=parse_duration(time), target=target)
     settings, env_args = {**(settings or {}), **more_settings}, dict(env_args or {})
     if resume is not None:
@@ -73,6 +85,7 @@ def train(
         raise UsageError("--target needs evaluation, which eval_every=0 turns off.")
     learner = build_agent(setup, seed or 0)
     learner.learning = True
+    learner.fit_to_budget(_expected_steps(setup.environment, learner, budget, run_settings))
     learner.check_trainable()
 
     by_time = budget.steps is None and budget.seconds is not None and target is None
@@ -99,8 +112,31 @@ def train(
         with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress)) as run:
             run.checkpoint()  # from here on the run can be resumed, however it is stopped
             resolved = plan.settings | msgspec.to_builtins(run_settings)
-            write_config(folder.path / "settings.toml", learner.origin.command, resolved, plan.env_args)
+            declared = sharing.Arguments(setup.environment.spec)
+            heading = declared.command(learner.origin.command) or ""
+            write_config(folder.path / "settings.toml", heading, resolved, declared.without_secrets(plan.env_args))
             return _drive(run)
+
+
+def _expected_steps(environment: environments.Environment, agent: Agent, budget: Budget, settings: RunSettings) -> int:
+    if budget.seconds is None or environment.has_native_batch:
+        return budget.steps or (settings.steps if budget.seconds is None else sys.maxsize)
+    cost = seconds_per_step(environment.for_role("training"), agent)
+    return int(min(budget.steps or sys.maxsize, budget.seconds * max(settings.workers, 1) / cost))
+
+
+def _in_fresh_process(env: PathLike | None, arguments: dict[str, Any]) -> Result:
+    """For a fork, such as a worker of `multiprocessing.Pool`, of a process that has trained."""
+    spec = None if env is None or environments.runs_code(str(env)) else environments.resolve(str(env))
+    with contextlib.closing(Child("Training")) as child:
+        child.start(_train_for_parent, spec, {"env": env, **arguments})
+        return Result(child.receive())
+
+
+def _train_for_parent(pipe: Pipe, spec: Any, arguments: dict[str, Any]) -> None:
+    if spec is not None:
+        gymnasium.registry[spec.id] = spec
+    pipe.send(dict(train(**arguments)))
 
 
 def with_config(
@@ -110,10 +146,11 @@ def with_config(
     if config is None:
         return settings, env_args
     from_file, args_from_file = read_config(Path(config))
+    merged = sharing.given_again(f"{config} leaves out", args_from_file, env_args)
     environments.Environment(environments.resolve(str(env)), args_from_file).require_code_from_user(
         env_args, Path(config)
     )
-    return from_file | settings, args_from_file | env_args
+    return from_file | settings, merged
 
 
 def check_setup(

@@ -1,7 +1,9 @@
 """Settling a guess about a weights file by playing it."""
 
 import contextlib
+import itertools
 import logging
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from agentzoo.agent import Agent
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.environments import Environment
 from agentzoo.running.episodes import HEAVY_FROM, Player
-from agentzoo.running.plan import TRIAL_SEEDS
+from agentzoo.running.seeds import TRIAL_SEEDS
 from agentzoo.spaces import width
 
 EPISODES, HEAVY_EPISODES, MAX_STEPS = 12, 4, 1000
@@ -18,21 +20,38 @@ STANDARD_ERRORS = 3
 log = logging.getLogger("agentzoo")
 
 
-def better_guess(environment: Environment, usual: Agent, rival: Agent) -> Agent:
-    """The usual reading, unless the rival clearly beats both it and random play."""
+def other_readings(usual: Agent) -> list[dict[str, Any]]:
+    """The settings of every other way to settle what the agent had to guess."""
+    guesses = usual.second_guess.items()
+    return [dict(chosen) for count in range(len(guesses)) for chosen in itertools.combinations(guesses, count + 1)]
+
+
+def better_guess(environment: Environment, usual: Agent, *rivals: Agent) -> Agent:
+    """The usual reading, unless a rival clearly beats both it and random play. Rivals are as in `other_readings`."""
     random = agent_class("random")(usual.observation_space, usual.action_space)
     count = EPISODES if width(usual.observation_space) < HEAVY_FROM else HEAVY_EPISODES
+    seeds = range(TRIAL_SEEDS, TRIAL_SEEDS + count)
     with contextlib.closing(Player(environment, MAX_STEPS)) as player:
-        scores = [player.evaluate(agent, range(TRIAL_SEEDS, TRIAL_SEEDS + count)) for agent in (usual, rival, random)]
-    switch = clearly_better(*scores)
-    ((name, value),) = usual.second_guess.items()
-    kept = getattr(usual.settings, name)
+        first, *others, chance = (player.evaluate(agent, seeds) for agent in (usual, *rivals, random))
+    best = int(np.argmax([scores.mean() for scores in others]))
+    switch, changes = clearly_better(first, others[best], chance), other_readings(usual)[best]
+    kept = {name: getattr(usual.settings, name) or "the usual" for name in changes}
+    used, unused = (changes, kept) if switch else (kept, changes)
     log.warning(
-        "In a trial of %d episodes %s scored %.1f, %s %.1f and random play %.1f: using %s (or use --set %s=%s).",
-        *(count, kept, scores[0].mean(), value, scores[1].mean(), scores[2].mean()),
-        *((value, name, kept) if switch else (kept, name, value)),
+        "In a trial of %d episodes %s scored %.1f, %s %.1f and random play %.1f: using %s (or use %s).",
+        *(count, _spelled(kept), first.mean(), _spelled(changes), others[best].mean(), chance.mean()),
+        *(_spelled(used), " ".join(f"--set {name}={value}" for name, value in unused.items())),
     )
-    return rival if switch else usual
+    if max(first.mean(), others[best].mean()) <= chance.mean():
+        log.warning(
+            "No reading beat random play, so the trial settles nothing: the network is barely trained, or was built or "
+            "fed in another way. If you have its architecture, give it with --set network=FILE."
+        )
+    return rivals[best] if switch else usual
+
+
+def _spelled(settings: dict[str, Any]) -> str:
+    return " with ".join(value if name == "activation" else f"{name}={value}" for name, value in settings.items())
 
 
 def clearly_better(usual: np.ndarray, rival: np.ndarray, random: np.ndarray) -> bool:

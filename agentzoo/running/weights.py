@@ -18,7 +18,7 @@ from agentzoo.files import atomic, refuse_overwrite
 from agentzoo.models import opening
 from agentzoo.models.encoding import Encoder
 from agentzoo.models.hints import Hints
-from agentzoo.models.inferring import kind_of
+from agentzoo.models.kinds import kind_of
 from agentzoo.models.layouts import ModelFile
 from agentzoo.models.network import Network
 from agentzoo.models.writing import write_model
@@ -92,7 +92,7 @@ def export_weights(
     refuse_overwrite(out, force)
     with _as_keras_file(path) as source:
         if env is None:
-            network, description = _open_alone(source, settings), opening.read_model(source).metadata
+            network, description = _open_alone(source, settings)
             if origin := QPlayer.read_origin(source, {}):  # an older release kept every argument
                 description = Arguments.of(origin.env).description(description)
         else:
@@ -132,7 +132,7 @@ def _as_keras_file(path: Path) -> Iterator[Path]:
         yield path
 
 
-def _open_alone(path: Path, given: Mapping[str, Any]) -> Network:
+def _open_alone(path: Path, given: Mapping[str, Any]) -> tuple[Network, dict[str, Any]]:
     settings = settings_module.build(QSettings, given)
     for name in given.keys() & {"actions", "input_scale"}:
         raise UsageError(f"{name} is about how the network meets an environment: add --env.")
@@ -141,4 +141,7 @@ def _open_alone(path: Path, given: Mapping[str, Any]) -> Network:
     network, reading = opening.open_network(path, None, Hints(architecture=architecture, **stated))
     for note in reading.notes:
         log.warning("%s: %s.", path, note)
-    return network
+    description = opening.read_model(path).metadata
+    if not description:  # the layers that showed how its window starts may be gone
+        description = {"history_fill": stated.get("history_fill") or reading.history_fill}
+    return network, description

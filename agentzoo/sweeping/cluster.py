@@ -14,7 +14,7 @@ from typing import Any
 from unittest import mock
 
 from agentzoo.errors import UsageError, ZooError, describe
-from agentzoo.files import NO_ROOM
+from agentzoo.files import no_room_in
 from agentzoo.signals import handling
 from agentzoo.sweeping.trials import Sweep, read_outcome, run_trial, trial_folder, write_outcome
 
@@ -88,7 +88,7 @@ def run_trials(
     no_room: list[str] = []
 
     def close(trial: Any, status: Any, error: str | None = None) -> None:
-        if error and any(os.strerror(code) in error for code in NO_ROOM):
+        if error and no_room_in(error):
             no_room.append(error)  # a full disk says nothing of a run's settings, so it waits for a resume
             return
         outcome = read_outcome(folder := trial_folder(out, *trial.config["trial"]))

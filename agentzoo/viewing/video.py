@@ -12,7 +12,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.files import NO_ROOM, atomic
+from agentzoo.files import atomic, no_room_in
 from agentzoo.viewing.frames import as_picture
 
 #: Smaller frames are enlarged by a whole factor, so that a player does not blur them.
@@ -84,7 +84,9 @@ def _ffmpeg(video: Path, arguments: list[Any]) -> Iterator[Callable[[Any], None]
     def finish() -> None:
         complaints = process.communicate()[1].decode(errors="replace").strip().splitlines()
         # Some releases exit with 0 when it is only the file's end that does not fit.
-        if process.returncode or any(os.strerror(code) in line for line in complaints for code in NO_ROOM):
+        if code := no_room_in(" ".join(complaints)):
+            raise OSError(code, os.strerror(code), str(video))
+        if process.returncode:
             cause = complaints[0].rpartition("] ")[2] if complaints else f"exit status {process.returncode}"
             raise ZooError(f"FFmpeg could not write {video}: {cause}.")
 

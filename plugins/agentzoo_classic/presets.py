@@ -26,6 +26,7 @@ TABLE = {
     "learning_rate": 1e-2,
     "learning_rate_final": 0.0,
     "epsilon_final": 0.2,
+    "reward_scale": 1.0,
     "buffer_size": 300_000,
     "steps": 300_000,
     "eval_episodes": 200,

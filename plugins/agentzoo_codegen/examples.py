@@ -86,6 +86,9 @@ def _split_header(rows: Rows) -> tuple[list[str], Rows]:
         first = above.pop()  # an example with a mistake in it
     # A row of units may lie under the names.
     header = max((rows[line] for line in reversed(above)), key=_likeness_to_header, default=[])
+    if header:  # nor is a first example with a gap in it a title
+        under = [line for line in rows if next(line for line in above if rows[line] is header) < line <= first]
+        first = next(line for line in under if any(re.fullmatch(NUMBER, cell) for cell in rows[line]))
     data = {line: row for line, row in rows.items() if line >= first > 0 and row not in (header, ["```"])}
     width = max(map(len, [header, *data.values()]))
     if header and all(len(row) == len(header) + 1 and row[-1] for row in data.values()):
@@ -113,7 +116,9 @@ def _value_columns(path: Path, header: list[str], rows: Rows) -> list[int]:
     names = [re.sub(r"^(Unnamed: \d+|\.\.\.\d+)$", "", name) for name in header] or [""] * len(columns)
     places = [place for place, cells in enumerate(columns) if any(cells) or names[place]]
     if any(map(_is_output, names)):  # so a column with no numbers is not the output, but remarks
-        places = [place for place in places if _is_output(names[place]) or re.search(r"\d", "".join(columns[place]))]
+        places = [
+            place for place in places if _is_output(names[place]) or not re.fullmatch(r"\D+", "".join(columns[place]))
+        ]
     while header and len(places) > 2:
         name = names[places[0]]
         if name and not (re.fullmatch(COUNTER_NAME, name.lower()) and _counts_rows(columns[places[0]])):

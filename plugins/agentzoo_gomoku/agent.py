@@ -65,6 +65,10 @@ class GomokuAgent(agentzoo.Agent):
     def example_settings(cls, action_space: Space[Any]) -> dict[str, Any]:
         return {"simulations": 8}
 
+    @property
+    def is_untrained(self) -> bool:
+        return not self.updates and self.origin.updates == 0
+
     def act(self, observation: Any, mask: Any = None) -> int:
         board = np.ravel(observation)
         legal = board == EMPTY if mask is None else np.asarray(mask, bool)

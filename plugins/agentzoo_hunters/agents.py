@@ -31,7 +31,7 @@ class IQLAgent(agentzoo.PQNAgent):
         return None if all(member.actions for member in observation_space.members) else "needs discrete actions"
 
     def network_spaces(self) -> tuple[Space[Any], Space[Any]]:
-        self._seats = Seats(self.observation_space.members, self.action_space, self.hearing)  # type: ignore[attr-defined]
+        self._seats = Seats(self.observation_space, self.action_space, self.hearing)  # type: ignore[arg-type]
         return self._seats.observation_space, self._seats.action_space
 
     def check_trainable(self) -> None:

@@ -10,6 +10,7 @@ HUNT = {
     "num_envs": 128,
     "batch_size": 256,
     "gamma": 0.95,
+    "reward_scale": 1.0,
     "learning_rate": 1.5e-3,
     "learning_rate_final": 0.0,
     "epsilon_final": 0.01,

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from agentzoo.teams import PRESENT, REWARDS, Member
+from agentzoo.teams import PRESENT, REWARDS, JointObservations
 
 #: Whose observations a member's row holds besides its own: nobody's, or the others' from now or a step ago.
 Hearing = Literal["none", "now", "before"]
@@ -14,7 +14,8 @@ Hearing = Literal["none", "now", "before"]
 class Seats:
     """A member's observation is padded to the widest one, and says which member it is."""
 
-    def __init__(self, members: list[Member], action_space: Any, hearing: Hearing):
+    def __init__(self, joint: JointObservations, action_space: Any, hearing: Hearing):
+        members = joint.members
         self.count, self.hearing, self._joint_actions = len(members), hearing, action_space
         self._counts, widths = [member.actions for member in members], np.array([member.width for member in members])
         self._own_values = np.arange(widths.max()) < widths[:, None]
@@ -22,12 +23,12 @@ class Seats:
         self._others = (np.arange(self.count)[:, None] + np.arange(1, self.count)) % self.count
         width = int(widths.max()) + self.count
         shape = (width,) if hearing == "none" else (self.count * width,)
-        self.observation_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
+        self.observation_space = spaces.Box(-np.inf, np.inf, shape, joint.dtype)
         self.action_space: Any = spaces.Discrete(max(self._counts))
 
     def apart(self, joint: np.ndarray) -> np.ndarray:
         """[games, members, width]."""
-        seen = np.zeros((len(joint), self.count, self._own_values.shape[1] + self.count), np.float32)
+        seen = np.zeros((len(joint), self.count, self._own_values.shape[1] + self.count), self.observation_space.dtype)
         if self._own_values.all():
             seen[:, :, : -self.count] = joint.reshape(len(joint), self.count, -1)
         else:

@@ -18,6 +18,7 @@ SETTINGS = {
     "epsilon_final": 0.03,
     # Episodes have one length, so a shift changes no policy; it keeps values near 0, where small gaps show.
     "reward_shift": -0.83,
+    "reward_scale": 1.0,
 }
 RUN = {"steps": 2_000_000, "eval_episodes": 200}
 WINDS = {"heading": None, "spread": (0, 3), "gust": (0, 3)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import json
 import math
@@ -17,7 +18,9 @@ from gymnasium import Space, spaces
 import agentzoo
 from agentzoo import WeightsError
 from agentzoo_sb3 import settings
-from agentzoo_sb3.archive import DESCRIPTION, FORMAT_VERSION, Archive
+from agentzoo_sb3.archive import DESCRIPTION, FORMAT_VERSION, STATISTICS, Archive
+from agentzoo_sb3.normalization import WHOLE, Statistics, find_statistics
+from agentzoo_sb3.spaces import Recorded, for_sb3, reshaped, suits_cnn
 
 if TYPE_CHECKING:
     from agentzoo.models import Network
@@ -37,6 +40,8 @@ class SB3Agent(agentzoo.Agent):
     _model: Any = None
     #: The policy's arguments, where a file gave them.
     _shape: dict[str, Any] | None = None
+    #: Those of the VecNormalize that the weights were trained under. Further training leaves them as they are.
+    _statistics: Statistics | None = None
     _trains = False
 
     @classmethod
@@ -69,9 +74,10 @@ class SB3Agent(agentzoo.Agent):
     def act_batch(self, observations: Any, masks: Any = None, slots: Any = None) -> Any:
         from agentzoo_sb3.library import torch
 
-        policy = self.model.policy
+        policy, observations = self.model.policy, self._prepare(observations)
         if masks is None:
-            return policy.predict(observations, deterministic=True)[0].astype(self.action_space.dtype)
+            actions = policy.predict(observations, deterministic=True)[0]
+            return reshaped(actions, self.action_space).astype(self.action_space.dtype)
         if not isinstance(self.action_space, spaces.Discrete):
             raise agentzoo.UsageError(
                 f"SB3 agents take action masks for Discrete actions only, not {self.action_space}."
@@ -81,12 +87,25 @@ class SB3Agent(agentzoo.Agent):
             scores = (
                 policy.q_net(inputs) if isinstance(self, DQN) else policy.get_distribution(inputs).distribution.logits
             )
-        return np.where(np.asarray(masks, bool), scores.numpy(), -np.inf).argmax(axis=1)
+        legal = [np.ones(self.action_space.n, bool) if mask is None else mask for mask in masks]
+        return np.where(np.asarray(legal, bool), scores.numpy(), -np.inf).argmax(axis=1)
+
+    @functools.cached_property
+    def _seen_space(self) -> Space[Any]:
+        return for_sb3(self.observation_space)
+
+    def _prepare(self, observations: Any) -> Any:
+        rows = reshaped(observations, self._seen_space)
+        return rows if self._statistics is None else self._statistics(rows)
 
     @property
     def plays_in_batches(self) -> bool:
         """A batch rounds differently, which would change a continuous action and so the episode of a seed."""
         return super().plays_in_batches and (self.evaluating or not isinstance(self.action_space, spaces.Box))
+
+    @property
+    def is_untrained(self) -> bool:
+        return not self.updates and self.origin.updates == 0
 
     def check_trainable(self) -> None:
         self._make_room()
@@ -95,6 +114,9 @@ class SB3Agent(agentzoo.Agent):
         from agentzoo_sb3.library import sb3
         from agentzoo_sb3.stepping import Finished
 
+        envs = run.environments(self.settings.num_envs)
+        if envs.size != self.settings.num_envs:  # only one copy can run at a time
+            self.settings.num_envs, self._trains = envs.size, False
         self._make_room()
         model = self.model
         model.set_logger(sb3.common.logger.Logger(None, []))
@@ -115,7 +137,8 @@ class SB3Agent(agentzoo.Agent):
             model._current_progress_remaining = max(1 - run.progress, 0.0)
 
         stepper = model.env.unwrapped
-        stepper.envs, stepper.keep_going = run.environments(self.settings.num_envs), keep_going
+        stepper.envs, stepper.keep_going = envs, keep_going
+        stepper.prepare = self._prepare
         model._update_current_progress_remaining = follow_the_run
         try:
             with contextlib.suppress(Finished):
@@ -129,6 +152,8 @@ class SB3Agent(agentzoo.Agent):
         described = {"format_version": FORMAT_VERSION, **self.description(self.model.num_timesteps)}
         with zipfile.ZipFile(packed, "a") as archive:
             archive.writestr(DESCRIPTION, json.dumps(described))
+            if self._statistics is not None:
+                archive.writestr(STATISTICS, msgspec.json.encode(self._statistics))
         with agentzoo.atomic(path) as scratch:
             scratch.write_bytes(packed.getvalue())
 
@@ -143,6 +168,7 @@ class SB3Agent(agentzoo.Agent):
         with archive.blaming():
             if archive.algorithm != type(self).__name__:
                 raise ValueError(f"it holds {archive.algorithm}: use --agent sb3-{archive.algorithm.lower()}")
+            self._check_spaces(archive)
             shape, tensors = archive.policy_arguments(), archive.tensors()
             shape["images"] = any(".cnn." in name for name in tensors)
             # The layers are allocated before their weights are compared, so their widths must be ones that it has.
@@ -163,8 +189,23 @@ class SB3Agent(agentzoo.Agent):
                 )
             with torch.no_grad():
                 model.policy.load_state_dict(tensors)
+            statistics = find_statistics(archive, self.settings.vec_normalize)
+            parts = self._seen_space if isinstance(self._seen_space, spaces.Dict) else {WHOLE: self._seen_space}
+            for key, (mean, _) in statistics.parts.items() if statistics else ():
+                if key not in parts.keys() or len(mean) != math.prod(parts[key].shape or ()):  # noqa: SIM118
+                    raise ValueError(f"the VecNormalize statistics are not for observations of {self._seen_space}")
         self._model, self._shape, self.settings, self.origin = model, shape, changed, archive.origin
-        self.learning = False
+        self._statistics, self.learning = statistics, False
+
+    def _check_spaces(self, archive: Archive) -> None:
+        """Layers of the right sizes are not enough: SB3 scales images, and actions to their bounds, by the space."""
+        for what, space in (("observation", self._seen_space), ("action", for_sb3(self.action_space))):
+            recorded = Recorded(archive.data[f"{what}_space"])
+            if not recorded.matches(space, bounds=what == "action"):
+                raise WeightsError(
+                    f"Cannot use {archive.path}: it was made for {what}s of {recorded}, which do not fit {space}. "
+                    "It was trained on another environment, or behind wrappers."
+                )
 
     def get_state(self) -> dict[str, Any]:
         from agentzoo_sb3.library import torch
@@ -173,6 +214,7 @@ class SB3Agent(agentzoo.Agent):
         torch.save({"parameters": model.get_parameters(), "entropy": getattr(model, "log_ent_coef", None)}, packed)
         state = {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)}
         state = {"counters": state, "shape": self._shape, "tensors": np.frombuffer(packed.getvalue(), np.uint8)}
+        state |= {"statistics": msgspec.json.encode(self._statistics).decode(), "num_envs": model.n_envs}
         if replay := getattr(model, "replay_buffer", None):
             state["replay"] = {name: rows[: replay.size()] for name, rows in _columns(replay).items()}
             state["position"] = [replay.pos, replay.full]
@@ -182,6 +224,8 @@ class SB3Agent(agentzoo.Agent):
         from agentzoo_sb3.library import torch
 
         self._shape, self._trains, self._model = state["shape"], True, None
+        self._statistics = msgspec.json.decode(state.get("statistics", "null"), type=Statistics | None)
+        self.settings.num_envs = state.get("num_envs", self.settings.num_envs)
         model, saved = self.model, torch.load(io.BytesIO(state["tensors"].tobytes()), weights_only=True)
         model.set_parameters(saved["parameters"])
         if saved["entropy"] is not None:
@@ -209,8 +253,9 @@ class SB3Agent(agentzoo.Agent):
 
         values = msgspec.structs.asdict(chosen)
         hidden, activation, count, threads = map(values.pop, ("hidden", "activation", "num_envs", "threads"))
+        del values["vec_normalize"]
         if shape is None:
-            shape = {"images": sb3.common.preprocessing.is_image_space(self.observation_space)}
+            shape = {"images": suits_cnn(self.observation_space)}
             shape |= {} if hidden is None else {"net_arch": list(hidden)}
             shape |= {} if activation is None else {"activation_fn": {"relu": "ReLU", "tanh": "Tanh"}[activation]}
         arguments = {key: value for key, value in shape.items() if key != "images"}

@@ -14,13 +14,17 @@ import msgspec
 
 from agentzoo import Origin, WeightsError
 
-DESCRIPTION = "agentzoo.json"
+DESCRIPTION, STATISTICS = "agentzoo.json", "agentzoo_statistics.json"
 FORMAT_VERSION = 1
 MAX_JSON_BYTES, MAX_TENSOR_BYTES = 1 << 28, 1 << 30
 #: What shapes a policy's outputs, and is plain JSON.
 _PLAIN_ARGUMENTS = (
     *("net_arch", "features_extractor_kwargs", "normalize_images", "share_features_extractor", "n_critics"),
     *("full_std", "use_expln", "squash_output", "clip_mean"),
+)
+#: What bears only on training, or is read apart.
+_OTHER_ARGUMENTS = re.compile(
+    r":\w+:|optimizer_\w+|ortho_init|log_std_init|device|use_sde|activation_fn|features_extractor_class"
 )
 _STANDARD_EXTRACTORS = re.compile(r"<class 'stable_baselines3\.common\.torch_layers\.\w+'>")
 
@@ -38,6 +42,7 @@ class Archive:
                 raise ValueError("it is a zip with no Stable-Baselines3 model")
             self.data: dict[str, Any] = dict(json.loads(self._read("data", MAX_JSON_BYTES)))
             described = json.loads(self._read(DESCRIPTION, MAX_JSON_BYTES)) if DESCRIPTION in self._names else {}
+            self.is_ours = DESCRIPTION in self._names
             if described.get("format_version", 0) > FORMAT_VERSION:
                 raise ValueError("a newer agentzoo wrote it: upgrade")
             self.origin = msgspec.convert(described, Origin)
@@ -67,10 +72,13 @@ class Archive:
         extractor = given.get("features_extractor_class")
         if not module.startswith("stable_baselines3.") or extractor and not _STANDARD_EXTRACTORS.fullmatch(extractor):
             raise ValueError("its policy or feature extractor is custom code, which only unpickling could bring back")
+        for name, value in given.items():
+            if value is not None and name not in _PLAIN_ARGUMENTS and not _OTHER_ARGUMENTS.fullmatch(name):
+                raise ValueError(f"its policy has {name}={value}, which is not supported")
         arguments = {name: given[name] for name in _PLAIN_ARGUMENTS if name in given}
         layers = arguments.get("net_arch")
-        if isinstance(layers, list) and len(layers) == 1 and isinstance(layers[0], dict):  # before SB3 1.8
-            arguments["net_arch"] = layers[0]
+        if isinstance(layers, list) and layers and isinstance(layers[-1], dict):  # before SB3 1.8, after shared layers
+            arguments["net_arch"] = {side: layers[:-1] + layers[-1].get(side, []) for side in ("pi", "vf")}
         if "activation_fn" in given:
             match = re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", given["activation_fn"])
             if not match:
@@ -94,10 +102,29 @@ class Archive:
             raise ValueError(f"its tensors are over the limit of {MAX_TENSOR_BYTES:,} bytes")
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("some of its weights are not finite")
-        return tensors
+        return _with_todays_names(tensors) if self.algorithm in ("PPO", "A2C") else tensors
+
+    def member(self, name: str) -> bytes | None:
+        return self._read(name, MAX_JSON_BYTES) if name in self._names else None
 
     def _read(self, name: str, limit: int) -> bytes:
         with zipfile.ZipFile(self.path) as archive:
             if archive.getinfo(name).file_size > limit:
                 raise ValueError(f"its {name} is over the limit of {limit:,} bytes")
             return archive.read(name)
+
+
+def _with_todays_names(tensors: dict[str, Any]) -> dict[str, Any]:
+    """The actor and the critic each have their own name for the extractor since SB3 1.7, and share no layer since 1.8."""
+    shared = 2 * sum(bool(re.fullmatch(r"mlp_extractor\.shared_net\.\d+\.weight", name)) for name in tensors)
+    renamed = {}
+    for name, tensor in tensors.items():
+        if match := re.fullmatch(r"mlp_extractor\.(\w+)\.(\d+)\.(\w+)", name):
+            net, index, part = match.groups()
+            places = [("policy_net", 0), ("value_net", 0)] if net == "shared_net" else [(net, shared)]
+            renamed |= {f"mlp_extractor.{side}.{int(index) + offset}.{part}": tensor for side, offset in places}
+        else:
+            renamed[name] = tensor
+        if name.startswith("features_extractor.") and f"pi_{name}" not in tensors:
+            renamed |= {f"pi_{name}": tensor, f"vf_{name}": tensor}
+    return renamed

@@ -76,7 +76,8 @@ def settle(fields: np.ndarray, orders: list[tuple[int, int, int]], told: DateOrd
 
 
 def _span(dates: np.ndarray) -> int:
-    return int(np.ptp(dates[~np.isnat(dates)].astype(np.int64)))
+    days = dates[~np.isnat(dates)].astype(np.int64)
+    return int(np.ptp(days)) if len(days) else 0
 
 
 def _sparseness(dates: np.ndarray) -> float:
@@ -95,7 +96,9 @@ def _year_leads(readings: dict[tuple[int, int, int], np.ndarray]) -> bool | None
     missing = {order: np.isnat(dates).mean() for order, dates in readings.items()}
     possible = [order for order in readings if missing[order] <= min(missing.values()) + 0.05]
     possible = [order for order in possible if _is_weekdays(readings[order])] or possible
-    sparseness = {order: _sparseness(readings[order]) for order in possible}
+    # Several bars a day are not taken on one day a year.
+    is_intraday = all(2 * len(np.unique(readings[order])) <= len(readings[order]) for order in possible)
+    sparseness = {order: (_span if is_intraday else _sparseness)(readings[order]) for order in possible}
     even = {order for order in possible if sparseness[order] <= 2 * min(sparseness.values())}
     ordered = {order for order in possible if is_in_order(readings[order])}
     verdicts = {order == YEAR_FIRST for order in (even & ordered if ordered else even)}

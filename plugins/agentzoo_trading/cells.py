@@ -44,10 +44,12 @@ def read_numbers(columns: dict[str, np.ndarray], separator: str, decimal: str | 
             raise UsageError("some prices have a decimal point and others a decimal comma")
         # Between commas, a point is a decimal point.
         marks = "," if separator == "," else ".,"
-        # Two marks in one number group thousands.
-        grouping = re.search(r"\d([.,])\d{2,3}\1\d", everything)
+        # A mark groups thousands if a number has two, or if 1,000 stands next to a plain 999.
+        grouping = re.search(
+            r"\d([.,])\d{2,3}\1\d|^[5-9]\d\d\n1([.,])\d{3}$|^1([.,])\d{3}\n[5-9]\d\d$", everything, re.M
+        )
         if not (point or comma) and grouping:
-            comma = grouping[1] == "."
+            comma = "." in grouping[0]
         elif not (point or comma) and (unclear := re.search(rf"\d+[{marks}]\d+", everything)):
             raise UsageError(
                 f"{unclear[0]} may have a thousands separator or a decimal sign: "

@@ -14,6 +14,7 @@ SETTINGS = {
     "buffer_size": 300_000,
     "gamma": 0.9,
     "n_step": 2,
+    "reward_scale": 1.0,
     "learning_rate": 1.5e-3,
     "learning_rate_final": 0.0,
     "epsilon_final": 0.02,
