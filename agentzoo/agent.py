@@ -127,7 +127,7 @@ class Agent:
         """Raise a `ZooError` if training could not succeed, before any file is written."""
 
     def fit_to_budget(self, steps: int) -> None:
-        """Called before a new run with about how many steps it will have, to scale settings that the user left alone."""
+        """Called before a new run with about how many steps it will have, to scale settings not given."""
 
     @property
     def is_untrained(self) -> bool:

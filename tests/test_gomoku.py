@@ -174,6 +174,7 @@ def test_a_restored_agent_saves_the_steps_that_it_learned_from():
     seen, small = [], {"num_envs": 4, "train_simulations": 2, "batch_size": 1000, "eval_every": 0}
     agentzoo.train("gomoku-v0", "gomoku", steps=8, out="run", on_progress=seen.append, **small)
     restored = agentzoo.load_agent("gomoku", "gomoku-v0", **small)
+    restored.origin = agentzoo.Origin()
     restored.set_state(seen[0].agent.get_state())
     restored.save("restored.h5")
     assert restored.read_origin("restored.h5", {}).steps == restored.read_origin("run/last.h5", {}).steps

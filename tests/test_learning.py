@@ -193,6 +193,6 @@ def test_continuous_actions_are_refused_naming_the_agents_that_fit(zoo):
 
 def test_training_goes_on_from_given_weights():
     first = agentzoo.train("test/Chain-v0", "rainbow", steps=1500, **QUICK)
-    second = agentzoo.train("test/Chain-v0", "dqn", steps=1200, weights=first.weights, learning_rate=1e-5)
+    second = agentzoo.train("test/Chain-v0", "dqn", steps=1200, weights=first.weights, learning_rate=1e-6)
     before, after = (load_network(result.weights)(np.eye(4)) for result in (first, second))
     assert 0 < np.abs(before - after).max() < 0.05

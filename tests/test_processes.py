@@ -84,7 +84,7 @@ class Idle(agentzoo.Agent):
     "agent, settings, stopped_at",
     [
         ("dqn", {"num_envs": 1, "eval_every": 0}, 40),
-        ("dqn", {"num_envs": 1, "eval_every": 30, "eval_episodes": 5000}, 30),
+        ("dqn", {"num_envs": 1, "eval_every": 30, "eval_episodes": 5000, "learning_starts": 0, "train_every": 20}, 30),
         ("dqn", {"num_envs": 1, "steps": 20, "eval_every": 30, "eval_episodes": 5000}, 20),
         ("idle", {"eval_every": 0}, 40),
     ],

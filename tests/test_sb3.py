@@ -130,9 +130,9 @@ def test_zips_that_saw_raw_observations_need_no_statistics():
     trained_under_vec_normalize("PPO", "CartPole-v1", norm_obs=False)
     Path("statistics.pkl").unlink()
     sb3.DQN("MlpPolicy", "CartPole-v1", buffer_size=99, seed=0).learn(20).save("plain.zip")
-    for name, path in (("PPO", "theirs.zip"), ("DQN", "plain.zip")):
+    for name, path, told in (("PPO", "theirs.zip", "off"), ("DQN", "plain.zip", None)):
         rows = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32)
-        played = agentzoo.load_agent(f"sb3-{name.lower()}", "CartPole-v1", path).act_batch(rows)
+        played = agentzoo.load_agent(f"sb3-{name.lower()}", "CartPole-v1", path, vec_normalize=told).act_batch(rows)
         np.testing.assert_array_equal(played, getattr(sb3, name).load(path).predict(rows, deterministic=True)[0])
 
 

@@ -33,7 +33,7 @@ class News(msgspec.Struct):
 
 
 class Board:
-    """The network's vectors and offset, each actor's steps, and how far to go. It pickles as the folder that maps them."""
+    """The network's weights, each actor's steps, and how far to go. It pickles as the folder that maps them."""
 
     def __init__(self, folder: Path):
         self._folder = folder

@@ -37,7 +37,7 @@ class SettingsAsAttributes:
         """False where the name is a subclass's own, such as a list that it calls `history`."""
         if name in OTHER_NAMES and type(self).__module__.startswith("agentzoo"):
             raise UsageError(f"{type(self).__name__} has no {name}: use {OTHER_NAMES[name]}.")
-        field = settings_module.fields(type(self.settings)).get(name) if "origin" in vars(self) else None
+        field = settings_module.fields(self.settings.__class__).get(name) if "origin" in vars(self) else None
         if field is None:
             return False
         try:

@@ -1,4 +1,4 @@
-"""Neither TensorFlow nor JAX survives a fork once it has run: its threads are gone, and the next call would wait for ever."""
+"""Neither TensorFlow nor JAX survives a fork once it has run: its threads are gone, and a call would never end."""
 
 import os
 

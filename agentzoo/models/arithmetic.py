@@ -42,7 +42,9 @@ class Arithmetic:
         """The result of calling a function, named with or without its module."""
         name = function.rpartition(".")[2].replace("_", "").lower()
         name = _SYNONYMS.get(name, name)
-        kwargs = {_KEYWORDS.get(key, key): value for key, value in kwargs.items() if key != "name"}
+        kwargs = {
+            _KEYWORDS.get(key, key): value for key, value in kwargs.items() if key != "name" and value is not None
+        }
         methods: dict[str, Any] = {
             **dict.fromkeys(_BINARY, lambda x, y: self._binary(name, x, y)),
             **dict.fromkeys(("mean", "max"), lambda x, axis=None, keepdims=False: self._pool(name, x, axis, keepdims)),

@@ -19,6 +19,7 @@ _UP_TO_3_12 = {
 _UP_TO_3_10 = _UP_TO_3_12 | {
     **{20: "multiply", 21: "classic_divide", 23: "add", 24: "subtract", 27: "divide", 29: "divide", 55: "add"},
     **{56: "subtract", 57: "multiply", 131: "call", 136: "free", 141: "call_keywords", 161: "call"},
+    2: "swap",
 }
 _FROM_3_11 = _UP_TO_3_12 | {
     **dict.fromkeys((0, 2, 149, 151, 166), "skip"),
@@ -100,6 +101,8 @@ def evaluate(code: Code, variables: dict[str, Any], apply: Apply) -> Any:
                 stack.append([item for part in pop(2) for item in part])
             case "unpack" if isinstance(stack[-1], list) and len(stack[-1]) == argument:
                 stack += stack.pop()[::-1]
+            case "swap":
+                stack += pop(2)[::-1]
             case "slice":
                 stack.append(slice(*pop(argument)))
             case "negative":

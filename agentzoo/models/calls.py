@@ -80,8 +80,8 @@ def _graph_call(config: dict[str, Any], args: list[Any]) -> tuple[str, Call]:
             for mask, meaning in (("ellipsis", ...), ("new_axis", None), ("shrink_axis", start)):
                 if flagged(mask, axis):
                     return meaning
-            ends = (None if flagged(mask, axis) else end for mask, end in (("begin", start), ("end", stop)))
-            return slice(*ends, None if step == 1 else step)
+            first, last = (None if flagged(mask, axis) else end for mask, end in (("begin", start), ("end", stop)))
+            return slice(first, last, None if step == 1 else step)
 
         name, args = "getitem", [args[0], [index(i, *part) for i, part in enumerate(zip(*args[1:], strict=True))]]
     return name, (args, {})

@@ -146,7 +146,7 @@ def _place_by_shape(
     for block in convolutions[-1:]:
         block.after += overall
     # Code belongs to a dueling head if the last layer's width shows one, and otherwise comes first.
-    has_head = hints.dueling or blocks[-1].units != hints.action_count
+    has_head = hints.dueling or blocks[-1].units != hints.action_count or any(b.units == 1 for b in blocks[:-1])
     code = [pair for pair in layers if pair[0] in (*_CODE, "Merge")]
     if has_head and convolutions and len(code) > 1 and not any(block.units == 1 for block in blocks):
         raise _untold(f"where {code[0][1].name} stands")

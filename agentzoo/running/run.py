@@ -149,14 +149,14 @@ class Run:
         episodes = self._allowance.last_episodes(self.seconds) if last else self.plan.run_settings.eval_episodes
         if not episodes or self.agent.is_untrained:
             return
-        before, score = (tally.evaluation_episodes, tally.evaluation_steps), None
+        before, score, finished = (tally.evaluation_episodes, tally.evaluation_steps), None, False
         with self._making_room(), contextlib.suppress(_GivenUp):
             score = self._score(episodes, on_the_way=not last)
             if target is not None and score >= target:
                 score = self._score(CONFIRMING_EPISODES, on_the_way=False)
                 tally.target_reached = score >= target
-            before = None
-        if before and self.interrupted:
+            finished = True
+        if not finished and self.interrupted:
             (tally.evaluation_episodes, tally.evaluation_steps), score = before, None
         if score is None:
             return
@@ -269,9 +269,9 @@ class Run:
         if self._env:
             self._env.close()
             self._env = None
-        with self._collector.set_aside() if self._collector else contextlib.nullcontext():
-            with contextlib.closing(self._player):
-                yield
+        set_aside = self._collector.set_aside() if self._collector else contextlib.nullcontext()
+        with set_aside, contextlib.closing(self._player):
+            yield
 
     def _score(self, episodes: int, on_the_way: bool) -> float:
         tally, player, started = self.tally, self._player, self.seconds

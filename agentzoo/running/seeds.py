@@ -1,6 +1,6 @@
 """Seeds of the episodes that shape or choose a model.
 
-They lie above those that people type, apart from each other, and within a C int, which is all that some simulators take.
+They lie above those that people type, apart from each other, and within a C int, as some simulators need.
 """
 
 from typing import Any

@@ -108,14 +108,16 @@ def train(
     learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
 
     folder = RunFolder(claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out))
-    with folder.starting_anew(force, learner.weights_suffix):
-        with contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress)) as run:
-            run.checkpoint()  # from here on the run can be resumed, however it is stopped
-            resolved = plan.settings | msgspec.to_builtins(run_settings)
-            declared = sharing.Arguments(setup.environment.spec)
-            heading = declared.command(learner.origin.command) or ""
-            write_config(folder.path / "settings.toml", heading, resolved, declared.without_secrets(plan.env_args))
-            return _drive(run)
+    with (
+        folder.starting_anew(force, learner.weights_suffix),
+        contextlib.closing(Run(learner, setup.environment, plan, folder, on_progress)) as run,
+    ):
+        run.checkpoint()  # from here on the run can be resumed, however it is stopped
+        resolved = plan.settings | msgspec.to_builtins(run_settings)
+        declared = sharing.Arguments(setup.environment.spec)
+        heading = declared.command(learner.origin.command) or ""
+        write_config(folder.path / "settings.toml", heading, resolved, declared.without_secrets(plan.env_args))
+        return _drive(run)
 
 
 def _expected_steps(environment: environments.Environment, agent: Agent, budget: Budget, settings: RunSettings) -> int:

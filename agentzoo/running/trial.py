@@ -35,7 +35,7 @@ def better_guess(environment: Environment, usual: Agent, *rivals: Agent) -> Agen
         first, *others, chance = (player.evaluate(agent, seeds) for agent in (usual, *rivals, random))
     best = int(np.argmax([scores.mean() for scores in others]))
     switch, changes = clearly_better(first, others[best], chance), other_readings(usual)[best]
-    kept = {name: getattr(usual.settings, name) or "the usual" for name in changes}
+    kept = {name: getattr(usual.settings, name) or "default" for name in changes}
     used, unused = (changes, kept) if switch else (kept, changes)
     log.warning(
         "In a trial of %d episodes %s scored %.1f, %s %.1f and random play %.1f: using %s (or use %s).",

@@ -115,9 +115,9 @@ class Archive:
 
 
 def _with_todays_names(tensors: dict[str, Any]) -> dict[str, Any]:
-    """The actor and the critic each have their own name for the extractor since SB3 1.7, and share no layer since 1.8."""
+    """Actor and critic each have their own name for the extractor since SB3 1.7, and share no layer since 1.8."""
     shared = 2 * sum(bool(re.fullmatch(r"mlp_extractor\.shared_net\.\d+\.weight", name)) for name in tensors)
-    renamed = {}
+    renamed: dict[str, Any] = {}
     for name, tensor in tensors.items():
         if match := re.fullmatch(r"mlp_extractor\.(\w+)\.(\d+)\.(\w+)", name):
             net, index, part = match.groups()

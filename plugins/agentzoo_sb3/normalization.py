@@ -22,6 +22,8 @@ WHOLE = ""
 #: How a stranger's pickle can be wrong.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
 
+Rows = dict[str, np.ndarray]
+
 log = logging.getLogger("agentzoo")
 
 
@@ -62,12 +64,9 @@ def read_statistics(path: Path) -> Statistics:
 
 
 def find_statistics(archive: Archive, given: str | None) -> Statistics | None:
-    """Those that the zip was trained under, if any. Raises ValueError if it was and they are missing.
-
-    A zip keeps its last observation both raw and as the policy saw it, which tests any candidate.
-    """
+    """Those that the zip was trained under, if any. Raises ValueError if it was and they are missing."""
     if given is not None:
-        return read_statistics(Path(given))
+        return None if given.lower() in ("off", "false") else read_statistics(Path(given))
     if archive.is_ours:
         stored = archive.member(STATISTICS)
         return None if stored is None else msgspec.json.decode(stored, type=Statistics)
@@ -75,28 +74,22 @@ def find_statistics(archive: Archive, given: str | None) -> Statistics | None:
         raw, seen = (_observations(archive.data[name]) for name in ("_last_original_obs", "_last_obs"))
     except _MALFORMED:  # it never learned, or is on-policy and had no VecNormalize
         return None
-    keys = [key for key in seen if key in raw and seen[key].dtype.kind == "f"]
-
-    def distance(rows: dict[str, np.ndarray]) -> float:
-        return max((float(np.abs(rows[key].ravel() - seen[key].ravel()).max()) for key in keys), default=0)
-
-    if distance(raw) == 0:
-        return None
-    candidates = []
+    candidates = {}
     for path in _pickles_beside(archive.path):
         with contextlib.suppress(ValueError):
-            statistics = read_statistics(path)
-            candidates.append((distance(statistics(raw)), path, statistics))
-    if candidates:
-        error, path, statistics = min(candidates, key=lambda candidate: candidate[0])
-        if error < min(TOLERANCE, distance(raw) / 2):
-            log.warning("%s: it plays with the VecNormalize statistics in %s.", archive.path, path)
-            return statistics
+            (statistics := read_statistics(path))(raw)  # which raises unless its shapes fit
+            candidates[path] = statistics
+    is_on_policy = archive.algorithm in ("PPO", "A2C")
+    if not is_on_policy and _distance(raw, seen) == 0:
+        return None
+    if found := _sole_or_matching(candidates, seen) if is_on_policy else _nearest(candidates, raw, seen):
+        log.warning("%s: it plays with the VecNormalize statistics in %s.", archive.path, found)
+        return candidates[found]
     # An off-policy zip without VecNormalize has the observation before the last in place of the raw one.
-    if archive.algorithm in ("PPO", "A2C") or _is_foreign(seen, raw, Recorded(archive.data["observation_space"])):
+    if is_on_policy or _is_foreign(seen, raw, Recorded(archive.data["observation_space"])):
         raise ValueError(
-            "it was trained under VecNormalize, and no file beside it has those statistics. Name the one that "
-            "VecNormalize.save wrote with --set vec_normalize=FILE"
+            "it was trained under VecNormalize, and no file beside it is clearly the one with those statistics. Name "
+            "the one that VecNormalize.save wrote with --set vec_normalize=FILE, or with norm_obs=False, say off"
         )
     log.warning(
         "%s: it does not record whether it was trained under VecNormalize, and nothing shows that it was "
@@ -106,8 +99,32 @@ def find_statistics(archive: Archive, given: str | None) -> Statistics | None:
     return None
 
 
-def _observations(field: dict[str, Any]) -> dict[str, np.ndarray]:
-    saved = read_pickle(base64.b64decode(field[":serialized:"]))
+def _distance(rows: Rows, seen: Rows) -> float:
+    keys = [key for key in seen if key in rows and seen[key].dtype.kind == "f"]
+    return max((float(np.abs(rows[key].ravel() - seen[key].ravel()).max()) for key in keys), default=0)
+
+
+def _nearest(candidates: dict[Path, Statistics], raw: Rows, seen: Rows) -> Path | None:
+    """An off-policy zip keeps its last observation both raw and as the policy saw it, which tests any candidate."""
+    errors = {path: _distance(statistics(raw), seen) for path, statistics in candidates.items()}
+    best = min(errors, key=errors.__getitem__, default=None)
+    return best if best and errors[best] < min(TOLERANCE, _distance(raw, seen) / 2) else None
+
+
+def _sole_or_matching(candidates: dict[Path, Statistics], seen: Rows) -> Path | None:
+    """An on-policy zip's raw observation is its first. The last is in the statistics that were saved with it."""
+    for path, statistics in candidates.items():
+        with contextlib.suppress(*_MALFORMED):
+            if _distance(statistics(_rows(read_pickle(path.read_bytes()).state["old_obs"])), seen) < 1e-4:
+                return path
+    return next(iter(candidates)) if len(candidates) == 1 else None
+
+
+def _observations(field: dict[str, Any]) -> Rows:
+    return _rows(read_pickle(base64.b64decode(field[":serialized:"])))
+
+
+def _rows(saved: Any) -> Rows:
     return {key: as_array(part) for key, part in (saved or {WHOLE: saved}).items()}
 
 

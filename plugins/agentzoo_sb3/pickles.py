@@ -56,4 +56,4 @@ def as_array(record: Any) -> np.ndarray:
             raise ValueError("it holds something else in place of an array")
     if not re.fullmatch(r"[<>|=][fiub]\d", dtype := f"{kind.state[1]}{kind.arguments[0]}"):
         raise ValueError("it holds an array of something other than numbers")
-    return np.frombuffer(data, dtype).reshape(shape, order=order)  # type: ignore[call-overload,no-any-return]
+    return np.frombuffer(data, dtype).reshape(shape, order=order)  # type: ignore[call-overload]

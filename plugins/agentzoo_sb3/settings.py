@@ -23,7 +23,8 @@ class Shared(Settings, kw_only=True):
     learning_rate: Annotated[Positive, setting("The optimiser's step size.")] = 3e-4
     threads: Annotated[Count | None, setting("PyTorch's threads; by default one for a small network.", "user")] = None
     vec_normalize: Annotated[
-        str | None, setting("The statistics that the weights were trained under, if not beside the zip.", "user")
+        str | None,
+        setting("The statistics that the weights were trained under, if not beside the zip; or off.", "user"),
     ] = None
 
 
