@@ -12,56 +12,76 @@ from agentzoo.files import atomic
 from agentzoo.kernels import Kernels
 from agentzoo.registry.plugins import register_environments
 from agentzoo.registry.presets import Preset
-from agentzoo.settings import Device, Settings, setting
+from agentzoo.settings import Device, Settings, includes, setting
 
 if TYPE_CHECKING:
+    from agentzoo.agents.agent_settings import OffPolicySettings, PolicySettings
     from agentzoo.agents.async_q import AsyncQAgent
-    from agentzoo.agents.dqn import DQNAgent, RainbowAgent
-    from agentzoo.agents.pqn import PQNAgent
-    from agentzoo.agents.q_settings import DQNSettings, PQNSettings
+    from agentzoo.agents.dqn import DQNAgent, DQNSettings, RainbowAgent
+    from agentzoo.agents.learning_agent import LearningAgent
+    from agentzoo.agents.policy_agent import PolicyAgent
+    from agentzoo.agents.ppo import PPOAgent, PPOSettings
+    from agentzoo.agents.pqn import PQNAgent, PQNSettings
+    from agentzoo.agents.sac import SACAgent, SACSettings
     from agentzoo.agents.scripted import ScriptedAgent
+    from agentzoo.games.vectors import Episode
+    from agentzoo.playing.act import act
+    from agentzoo.playing.compare import compare
+    from agentzoo.playing.setup import load_agent
     from agentzoo.reporting.page import report
-    from agentzoo.running.acting import act
-    from agentzoo.running.comparing import compare
-    from agentzoo.running.episodes import Episode
-    from agentzoo.running.loading import load_agent
-    from agentzoo.running.run import Run
-    from agentzoo.running.training import train
-    from agentzoo.sweeping.sweep import sweep
+    from agentzoo.training.run import Run
+    from agentzoo.training.sweeps.sweep import sweep
+    from agentzoo.training.train import train
 
 _LAZY = {
     "AsyncQAgent": "agents.async_q",
     "DQNAgent": "agents.dqn",
-    "DQNSettings": "agents.q_settings",
-    "Episode": "running.episodes",
-    "RainbowAgent": "agents.dqn",
+    "DQNSettings": "agents.dqn",
+    "Episode": "games.vectors",
+    "LearningAgent": "agents.learning_agent",
+    "OffPolicySettings": "agents.agent_settings",
+    "PolicyAgent": "agents.policy_agent",
+    "PolicySettings": "agents.agent_settings",
+    "PPOAgent": "agents.ppo",
+    "PPOSettings": "agents.ppo",
     "PQNAgent": "agents.pqn",
-    "PQNSettings": "agents.q_settings",
+    "PQNSettings": "agents.pqn",
+    "RainbowAgent": "agents.dqn",
+    "Run": "training.run",
+    "SACAgent": "agents.sac",
+    "SACSettings": "agents.sac",
     "ScriptedAgent": "agents.scripted",
-    "act": "running.acting",
-    "load_agent": "running.loading",
-    "Run": "running.run",
-    "compare": "running.comparing",
+    "act": "playing.act",
+    "compare": "playing.compare",
+    "load_agent": "playing.setup",
     "report": "reporting.page",
-    "sweep": "sweeping.sweep",
-    "train": "running.training",
+    "sweep": "training.sweeps.sweep",
+    "train": "training.train",
 }
 
 __all__ = [
     "Agent",
     "AsyncQAgent",
-    "Device",
     "DQNAgent",
     "DQNSettings",
+    "Device",
     "Episode",
     "Kernels",
+    "LearningAgent",
     "NonFiniteError",
+    "OffPolicySettings",
     "Origin",
+    "PPOAgent",
+    "PPOSettings",
     "PQNAgent",
     "PQNSettings",
+    "PolicyAgent",
+    "PolicySettings",
     "Preset",
     "RainbowAgent",
     "Run",
+    "SACAgent",
+    "SACSettings",
     "ScriptedAgent",
     "Settings",
     "UsageError",
@@ -70,6 +90,7 @@ __all__ = [
     "act",
     "atomic",
     "compare",
+    "includes",
     "load_agent",
     "report",
     "setting",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import gymnasium
 import msgspec
@@ -14,12 +14,8 @@ import numpy as np
 from agentzoo import settings as settings_module
 from agentzoo.errors import UsageError
 from agentzoo.files import PathLike
+from agentzoo.games.spaces import as_observation_space
 from agentzoo.sharing import Arguments
-from agentzoo.spaces import as_observation_space
-
-if TYPE_CHECKING:
-    from agentzoo.models import Network
-    from agentzoo.running.run import Run
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
 
@@ -62,6 +58,10 @@ class Agent:
     Settings: ClassVar[type[settings_module.Settings]] = settings_module.Settings
     #: Changes to the defaults of `Settings`, for a variant of an agent.
     defaults: ClassVar[dict[str, Any]] = {}
+    #: The same for the run's settings, such as `steps`.
+    run_defaults: ClassVar[dict[str, Any]] = {}
+    #: The few that matter most, which `agents show` puts first.
+    main_settings: ClassVar[tuple[str, ...]] = ()
     weights_suffix: ClassVar[str] = ".h5"
 
     def __init__(self, observation_space: Any, action_space: Any, *, seed: int | None = None, **settings: Any):
@@ -119,8 +119,8 @@ class Agent:
         """Learn from stored transitions. Returns the loss, or None if there was no update."""
         return None
 
-    def learn(self, run: Run) -> None:
-        """Train for as long as `run` says. Override it for a loop of your own."""
+    def learn(self, run: Any) -> None:
+        """Train for as long as `run`, an `agentzoo.Run`, says. Override it for a loop of your own."""
         run.play_and_learn()
 
     def check_trainable(self) -> None:
@@ -221,8 +221,8 @@ class Agent:
         return None
 
     @classmethod
-    def to_network(cls, weights: PathLike) -> Network | None:
-        """For `weights export`: the Q-network in a file of this agent's own format, or None for any other file."""
+    def to_network(cls, weights: PathLike) -> Any:
+        """For `weights export`: the `Network` in a file of this agent's own format, or None for any other file."""
         return None
 
     @classmethod

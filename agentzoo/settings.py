@@ -4,8 +4,8 @@ import functools
 import math
 import os
 import typing
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -13,9 +13,17 @@ from agentzoo.errors import UsageError, unknown
 
 Scope = Literal["stored", "structure", "user"]
 
+Count = Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+NotNegative = Annotated[float, msgspec.Meta(ge=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
 
 class Settings(msgspec.Struct, kw_only=True):
     """Base of an agent's settings. Declare each as `name: Annotated[type, setting("help")] = default`."""
+
+    #: The settings of an agent's parts, which `includes` took in.
+    groups: ClassVar[tuple[type, ...]] = ()
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -59,12 +67,28 @@ def names(kind: type[Settings], scope: Scope) -> set[str]:
     return {field.name for field in fields(kind).values() if field.scope == scope}
 
 
-def plain_defaults(kind: type[Settings]) -> dict[str, Any]:
-    declared = msgspec.structs.fields(kind)
-    return {field.name: field.default for field in declared if field.default is not msgspec.NODEFAULT}
-
-
 S = TypeVar("S", bound=Settings)
+
+
+def includes(*groups: type[Settings]) -> Callable[[type[S]], type[S]]:
+    """Decorates a class of settings to give it those of the parts that its agent is built from."""
+
+    def extended(kind: type[S]) -> type[S]:
+        declared = (field for group in groups for field in msgspec.structs.fields(group))
+        added = [(field.name, field.type, field.default) for field in declared if field.name not in fields(kind)]
+        shared = {"__doc__": kind.__doc__, "groups": (*kind.groups, *groups)}
+        made = msgspec.defstruct(
+            kind.__name__, added, bases=(kind,), module=kind.__module__, namespace=shared, kw_only=True
+        )
+        return typing.cast(type[S], made)
+
+    return extended
+
+
+def group_of(kind: type[Settings], name: str) -> str | None:
+    """The title of the part that a setting belongs to: the first line of its class's docstring."""
+    group = next((group for group in kind.groups if name in fields(group)), None)
+    return (group.__doc__ or group.__name__).splitlines()[0].rstrip(".") if group else None
 
 
 def build(kind: type[S], values: Mapping[str, Any]) -> S:

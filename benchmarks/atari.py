@@ -56,10 +56,10 @@ def run_ours(precision):
 
 
 def speed(_, peer_python, rounds=3):
-    from numpy._core._multiarray_umath import __cpu_features__
+    from agentzoo.learning.traced import has_bfloat16
 
     sides = {f"SB3, {threads} threads": [peer_python, __file__, "run_peer", threads] for threads in (1, 2)}
-    for precision in ("float32", "bfloat16")[: 1 + __cpu_features__["AVX512BF16"]]:
+    for precision in ("float32", "bfloat16")[: 1 + has_bfloat16()]:
         sides[f"agentzoo, {precision}"] = [sys.executable, __file__, "run_ours", precision]
     rates = {name: [] for name in sides}
     for turn in range(int(rounds)):
@@ -77,28 +77,28 @@ def memory():
     import numpy as np
     import psutil
 
+    from agentzoo.formats.checkpoints import read_checkpoint, write_checkpoint
     from agentzoo.learning import Replay
-    from agentzoo.running.checkpoints import read_checkpoint, write_checkpoint
 
-    lanes, rng, process = 8, np.random.default_rng(0), psutil.Process()
-    start, frames = process.memory_info().rss, rng.integers(256, size=(lanes, 84, 84), dtype=np.uint8)
+    num_envs, rng, process = 8, np.random.default_rng(0), psutil.Process()
+    start, frames = process.memory_info().rss, rng.integers(256, size=(num_envs, 84, 84), dtype=np.uint8)
 
     def tell(when):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         print(f"{when}: {(process.memory_info().rss - start) / 1e9:.3f} GB, peak {(peak - start) / 1e9:.3f} GB")
 
     def make():
-        return Replay(10**6, (84, 84), np.uint8, lanes, history=4, priority_exponent=0.5)
+        return Replay(10**6, (84, 84), np.uint8, num_envs, history=4, priority_exponent=0.5)
 
     replay = make()
     for row in range(1, 250_001):  # an episode ends about every 500 steps, one in ten by truncation
-        fresh, terminated = rng.random(lanes) < 2e-4, rng.random(lanes) < 2e-3
-        replay.add(frames, 0, 0, frames, terminated, fresh)
+        episode_start, terminated = rng.random(num_envs) < 2e-4, rng.random(num_envs) < 2e-3
+        replay.add(frames, 0, 0, frames, terminated, episode_start)
         if row % 50 == 0:
             replay.gather(drawn := replay.draw(32, rng), 0.99, 3)
             replay.prioritise(drawn, rng.random(32))
         if row % 62_500 == 0:
-            tell(f"{row * lanes:,} frames")
+            tell(f"{row * num_envs:,} frames")
     with tempfile.TemporaryDirectory() as folder:
         write_checkpoint(file := Path(folder, "checkpoint.npz"), replay.get_state())
         tell("checkpointed")

@@ -3,36 +3,18 @@
 import argparse
 import collections
 import subprocess
-import sys
 import time
-from pathlib import Path
 
+import measuring  # noqa: F401 (it puts the tests' `support` on the path)
 import numpy as np
 import pyspiel
+from support.gomoku import PBRAIN, compare_rules
 
 import agentzoo
 from agentzoo_gomoku.agent import GomokuAgent
-from agentzoo_gomoku.two_player import BLACK, WHITE, TwoPlayerGomoku
+from agentzoo_gomoku.two_player import TwoPlayerGomoku
 
 GAMES, FRESH = 40, 10**6
-PBRAIN = Path(sys.executable).with_name("pbrain-agentzoo")
-
-
-def compare_rules(games):
-    """Random games, move by move, at sizes 5 to 15. Returns how many black won, drew and lost."""
-    rng, outcomes = np.random.default_rng(0), collections.Counter()
-    for size in rng.integers(5, 16, games).tolist():
-        ours, theirs = TwoPlayerGomoku(size), pyspiel.load_game("gomoku", {"size": size}).new_initial_state()
-        ours.reset()
-        while not theirs.is_terminal():
-            legal = theirs.legal_actions()
-            assert not any(ours.terminations.values())
-            assert np.flatnonzero(ours.observe(ours.agent_selection)["action_mask"]).tolist() == legal
-            ours.step(move := legal[rng.integers(len(legal))])
-            theirs.apply_action(move)
-        assert all(ours.terminations.values()) and [ours.rewards[BLACK], ours.rewards[WHITE]] == theirs.returns()
-        outcomes[ours.rewards[BLACK]] += 1
-    return outcomes
 
 
 def against_script(size, opponent, games=GAMES, **settings):

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # benchmarks share the references in `support`
+
 RESULTS = Path(__file__).with_name("results.json")
 ZOO = str(Path(sys.executable).with_name("agentzoo"))
 

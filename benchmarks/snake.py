@@ -3,21 +3,14 @@
 import tempfile
 from pathlib import Path
 
+import measuring  # noqa: F401 (it puts the tests' `support` on the path)
+from support.snake import untrained_weights
+
 import agentzoo
-from agentzoo_snake.agent import SnakeAgent
 from agentzoo_weights import FOLDER
 
 FRESH = 10**6
 GAMES = {8: 1000, 6: 200, 10: 200, 20: 20}
-
-
-def untrained_weights(path):
-    shipped = agentzoo.load_agent("snake", "snake-v0")
-    design = {name: getattr(shipped.settings, name) for name in ("hidden", "layer_norm", "normalize")}
-    agent = SnakeAgent(shipped.observation_space, shipped.action_space, seed=0, **design)
-    agent.origin.env, agent.origin.env_args = shipped.origin.env, shipped.origin.env_args
-    agent.save(path)
-    return path
 
 
 if __name__ == "__main__":

@@ -3,15 +3,9 @@
 tools.py sweep | node | report
 """
 
-import json
-import os
-import signal
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -27,41 +21,6 @@ def sweep(folder):
     assert together["candidates"][0]["statuses"] == ["finished"] * 4
     in_turn = sum(run["wall"] for run in alone)
     print(f"in turn {in_turn:.0f} s, swept {together['wall']:.0f} s: {in_turn / together['wall']:.2f}×")
-
-
-def node(folder, steps=400_000):
-    """Two nodes of one core on loopback. The second is killed, with all its processes, in the middle of a trial."""
-    import psutil
-
-    from agentzoo.sweeping import cluster
-
-    variables = cluster.QUIET | cluster.PRIVATE | {"RAY_AUTH_TOKEN": os.urandom(16).hex()}
-    with mock.patch.dict(os.environ, variables):
-        from ray.cluster_utils import Cluster
-
-        nodes, size = Cluster(), {"num_cpus": 1, "object_store_memory": 100 << 20}
-        with cluster.without_usage_process():
-            nodes.add_node(include_dashboard=False, **size)
-        doomed = psutil.Process(nodes.add_node(**size).all_processes["raylet"][0].process.pid)
-        line = f"sweep --env snake-v0 --agent dqn --steps {steps} --seeds 2 --set checkpoint_every=1 --json".split()
-        command = [*AGENTZOO, *line, "--out", folder / "sweep", "--address", nodes.address]
-        try:
-            with subprocess.Popen(command, stdout=subprocess.PIPE) as sweeping:
-                while len(list(folder.glob("sweep/*/outcome.json"))) < 2 and sweeping.poll() is None:
-                    time.sleep(0.1)
-                victims = [doomed, *doomed.children(recursive=True)]
-                (lost,) = {
-                    Path(file.path).parent for one in victims for file in one.open_files() if "episodes" in file.path
-                }
-                for victim in victims:
-                    victim.send_signal(signal.SIGKILL)
-                killed_at = pd.read_csv(lost / "evaluations.csv").steps.max()
-                result = json.loads(sweeping.communicate(timeout=300)[0])
-        finally:
-            nodes.shutdown()
-    reached, statuses = pd.read_csv(lost / "evaluations.csv").steps.max(), result["candidates"][0]["statuses"]
-    print(f"killed at step {killed_at:,}; that trial went on to {reached:,}; {statuses}")
-    return killed_at, reached, statuses
 
 
 def report(folder):

@@ -8,22 +8,14 @@ import time
 from pathlib import Path
 
 import gymnasium
+import measuring  # noqa: F401 (it puts the tests' `support` on the path)
 import numpy as np
 import pandas as pd
+from support.trading import hindsight_profit
 
 import agentzoo
 
-FRESH, FEE, CASH = 10**6, 0.001, 10_000
-
-
-def hindsight_profit(data, seed):
-    """The most that long-only trades could make. Shares may be split, so it is an upper bound."""
-    env, cash, shares, ended = gymnasium.make("trading-v0", data=data), CASH, 0, False
-    env.reset(seed=seed)
-    while not ended:
-        *_, ended, info = env.step(1)
-        cash, shares = max(cash, shares * info["close"] * (1 - FEE)), max(shares, cash / info["close"] / (1 + FEE))
-    return max(cash, shares * info["close"]) - CASH
+FRESH = 10**6
 
 
 def trained_profits(data, episodes):

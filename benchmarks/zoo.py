@@ -12,10 +12,10 @@ from pathlib import Path
 
 from measuring import load_results, record
 
+from agentzoo.playing.intervals import interval
+from agentzoo.playing.shipped_scores import SCORES_FILE, play_preset
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.presets import shipped
-from agentzoo.running.scores import SCORES_FILE, play_preset
-from agentzoo.running.uncertainty import interval
 from agentzoo.viewing.terminal import figure
 from agentzoo_weights import FOLDER
 

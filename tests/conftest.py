@@ -1,7 +1,7 @@
 import json
 
 import pytest
-import small_envs  # noqa: F401 (registers them)
+import support.small_envs  # noqa: F401 (registers them)
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 

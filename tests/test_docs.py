@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from agentzoo.cli import main
-from agentzoo.running.run import Run
+from agentzoo.training.run import Run
 from agentzoo_weights import FOLDER
 
 ROOT = Path(__file__).parents[1]

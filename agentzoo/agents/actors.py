@@ -14,7 +14,7 @@ import numpy as np
 
 from agentzoo.children import Child
 from agentzoo.errors import ZooError
-from agentzoo.learning.scaling import RewardUnit
+from agentzoo.learning.normalizers import RewardUnit
 
 PROGRESS, FIRST_STEP, LAST_STEP, CONTROLS = range(4)
 POLL_SECONDS = 0.05
@@ -27,8 +27,8 @@ class News(msgspec.Struct):
     steps: int = 0
     updates: int = 0
     episodes: list[Any] = []
-    figures: dict[str, float] = {}
-    scale: np.ndarray | None = None
+    metrics: dict[str, float] = {}
+    scale: Any = None
     unit: RewardUnit | None = None
 
 

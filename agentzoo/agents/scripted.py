@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from agentzoo.agent import Agent
-from agentzoo.spaces import ActionIndex
+from agentzoo.games.spaces import ActionIndex
 
 
 class ScriptedAgent(Agent):

@@ -7,12 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 from gymnasium import Space
 
-from agentzoo import statistics
 from agentzoo.agent import Agent, Origin
 from agentzoo.errors import UsageError, ZooError
 from agentzoo.files import PathLike
-from agentzoo.settings import Settings, setting
-from agentzoo.spaces import (
+from agentzoo.formats import statistics
+from agentzoo.games.spaces import (
     MAX_JOINT_ACTIONS,
     ActionIndex,
     count_actions,
@@ -22,6 +21,7 @@ from agentzoo.spaces import (
     require_legal_action,
     to_numbers,
 )
+from agentzoo.settings import Settings, setting
 
 
 class Strategy(Agent):

@@ -18,6 +18,7 @@ DEFAULT_PLACE = "\0"
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Cut each episode after N steps.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Episode i gets seed S + i.  [default: 0]")
 @click.option("--learn/--no-learn", default=None, help="Learn while playing.  [default: only with no weights]")
+@click.option("--sample", is_flag=True, help="Draw a policy's actions, instead of taking the likeliest.")
 @click.option(
     "--stats",
     is_flag=False,
@@ -34,8 +35,10 @@ DEFAULT_PLACE = "\0"
 @options.env_args_option
 @options.force_option
 @options.output_options
-def act(as_json: bool, stats: str | None, **arguments: Any) -> None:
+def act(as_json: bool, stats: str | None, sample: bool, **arguments: Any) -> None:
     """Play episodes with an agent or an action strategy."""
+    if sample:
+        arguments["settings"]["sample"] = True
     with options.keeping_stdout_clear(), progress_bar("Playing", enabled=not arguments["render"]) as show:
         result = agentzoo.act(
             stats=True if stats == DEFAULT_PLACE else stats,

@@ -5,9 +5,11 @@ from typing import Any
 import click
 
 from agentzoo import settings
+from agentzoo.agent import Agent
 from agentzoo.cli import completion, options
 from agentzoo.registry import presets
 from agentzoo.registry.agents import agent_class, agent_entries, install_command
+from agentzoo.runs import RunSettings
 from agentzoo.viewing.terminal import print_table, printable
 
 
@@ -46,13 +48,12 @@ def list_agents(as_json: bool) -> None:
 @options.output_options
 def show(name: str, as_json: bool) -> None:
     """Show an agent's settings, with their defaults and help."""
-    from agentzoo.running.plan import RunSettings
-
     kind = agent_class(name)
-    fields = settings.fields(kind.Settings) | (settings.fields(RunSettings) if kind.can_learn() else {})
+    defaults, groups = kind.run_defaults | kind.defaults, _grouped(kind)
     rows = [
-        {"name": field.name, "default": kind.defaults.get(field.name, field.default), "help": field.help}
-        for field in fields.values()
+        {"name": field.name, "default": defaults.get(field.name, field.default), "help": field.help, "group": title}
+        for title, fields in groups.items()
+        for field in fields
     ]
     summary = inspect.cleandoc(kind.__doc__ or "")
     tuned = [env for agent, env in presets.all_presets() if agent == name]
@@ -63,8 +64,19 @@ def show(name: str, as_json: bool) -> None:
     click.echo(printable(f"{name}: {summary}"))
     if tuned:
         click.echo(printable(f"Presets change these defaults for {', '.join(tuned)}."))
-    if rows:
+    for title in groups:
         click.echo()
-        print_table(
-            ("setting", "default", "help"), [(r["name"], settings.as_text(r["default"]), r["help"]) for r in rows]
-        )
+        shown = [(row["name"], settings.as_text(row["default"]), row["help"]) for row in rows if row["group"] == title]
+        print_table((title, "default", "help"), shown)
+
+
+def _grouped(kind: type[Agent]) -> dict[str, list[settings.Field]]:
+    """The few that matter first, then the agent's own, then those of each of its parts."""
+    fields = dict(settings.fields(kind.Settings))
+    groups = {"Main settings": [fields.pop(name) for name in kind.main_settings if name in fields], "Settings": []}
+    for name, field in fields.items():
+        groups.setdefault(settings.group_of(kind.Settings, name) or "Settings", []).append(field)
+    if kind.can_learn():
+        own = settings.fields(kind.Settings)
+        groups["The run"] = [field for name, field in settings.fields(RunSettings).items() if name not in own]
+    return {title: fields for title, fields in groups.items() if fields}

@@ -20,6 +20,6 @@ from agentzoo.cli import options
 @options.debug_option
 def play(**arguments: Any) -> None:
     """Play yourself: boards in the terminal, the rest in a window."""
-    from agentzoo.running.playing import play
+    from agentzoo.playing.human import play
 
     play(**arguments)

@@ -12,7 +12,7 @@ from agentzoo.sharing import Arguments
 from agentzoo.viewing.terminal import figure, progress_bar
 
 if TYPE_CHECKING:
-    from agentzoo.running.run import Run
+    from agentzoo.training.run import Run
 
 #: Seconds between lines of progress, where there is no terminal for a bar.
 LINE_SECONDS = 5

@@ -21,7 +21,7 @@ def weights() -> None:
 @options.output_options
 def list_weights(as_json: bool) -> None:
     """List the shipped weights, with each one's recorded score and the command that trained it."""
-    from agentzoo.running.scores import recorded_score
+    from agentzoo.playing.shipped_scores import recorded_score
 
     rows = []
     for preset, source in presets.shipped():
@@ -40,7 +40,7 @@ def list_weights(as_json: bool) -> None:
 @options.output_options
 def check(pattern: str, as_json: bool) -> None:
     """Play the shipped weights, or those whose agent or environment contains PATTERN, against their recorded scores."""
-    from agentzoo.running.scores import check_scores
+    from agentzoo.playing.shipped_scores import check_scores
 
     chosen = [preset for preset, _ in presets.shipped() if pattern.lower() in f"{preset.agent} {preset.env}".lower()]
     if not chosen:
@@ -60,7 +60,7 @@ def check(pattern: str, as_json: bool) -> None:
 @options.output_options
 def inspect(file: Path, as_json: bool) -> None:
     """Show a model file's layout, layers, description, and the environments that it fits."""
-    from agentzoo.running.weights import inspect_weights
+    from agentzoo.playing.inspection import inspect_weights
 
     result = inspect_weights(file)
     if as_json:
@@ -68,7 +68,7 @@ def inspect(file: Path, as_json: bool) -> None:
         return
     rows = {
         "layout": result.layout,
-        "input": result.input_shape,
+        "input": _spelled(result.inputs) if len(result.inputs) > 1 else result.input_shape,
         "parameters": f"{result.parameters:,}",
         **{key: _spelled(value) for key, value in result.metadata.items()},
         "fits": ", ".join(result.environments) or "none of the built-in environments",
@@ -103,7 +103,7 @@ def _spelled(value: Any) -> str:
 @options.output_options
 def export(file: Path, out: Path, as_json: bool, **arguments: Any) -> None:
     """Write any model file as our .h5, as .keras or as .tflite, by the name OUT."""
-    from agentzoo.running.weights import export_weights
+    from agentzoo.playing.export import export_weights
 
     with options.keeping_stdout_clear():
         export_weights(file, out, **arguments)

@@ -1,39 +1,43 @@
-"""The parts of Q-learning. Only `backend`, and the modules that use it, import TensorFlow."""
+"""What algorithms are built from. TensorFlow or JAX is imported only when a learner starts."""
 
-from typing import TYPE_CHECKING, Any
-
-from agentzoo.learning.networks import (
+from agentzoo.learning.architectures import (
     Architecture,
+    add_dense,
     add_head,
     add_hidden,
+    add_memory,
     add_normalizer,
+    add_unit,
     build_network,
     initial_weights,
+    observation_features,
 )
+from agentzoo.learning.learner import Learner, LearnerSettings, Outcome
 from agentzoo.learning.replay import Batch, Replay
+from agentzoo.learning.rollout import Rollout
 from agentzoo.learning.schedules import linear
-
-if TYPE_CHECKING:
-    from agentzoo.learning.learner import Learner, Rule
+from agentzoo.learning.tensors import ops
+from agentzoo.learning.updates import Adam, Update
 
 __all__ = [
+    "Adam",
     "Architecture",
     "Batch",
     "Learner",
+    "LearnerSettings",
+    "Outcome",
     "Replay",
-    "Rule",
+    "Rollout",
+    "Update",
+    "add_dense",
     "add_head",
     "add_hidden",
+    "add_memory",
     "add_normalizer",
+    "add_unit",
     "build_network",
     "initial_weights",
     "linear",
+    "observation_features",
+    "ops",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Learner", "Rule"):
-        raise AttributeError(f"module 'agentzoo.learning' has no attribute {name!r}")
-    from agentzoo.learning import learner
-
-    return getattr(learner, name)

@@ -3,30 +3,31 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agentzoo.errors import ZooError
+from agentzoo.formats.keras_layouts import ModelFile, StoredLayer
 from agentzoo.learning.backend import keras
-from agentzoo.models.assembling import assemble
-from agentzoo.models.hints import Hints, Reading
-from agentzoo.models.layouts import ModelFile, StoredLayer
+from agentzoo.models.files import blaming
+from agentzoo.models.importing.from_config import assemble
+from agentzoo.models.importing.hints import Hints, Reading
+from agentzoo.models.keras_config import model_name
 from agentzoo.models.network import INPUT, Network
-from agentzoo.models.opening import blaming
 from agentzoo.models.ops import GATES
 
 
-def to_keras(
-    network: Network, output: str | None = None, unroll: bool = False, bfloat16: bool = False, rounded: bool = False
-) -> Any:
+def to_keras(network: Network, unroll: bool = False, bfloat16: bool = False, fed: bool = False) -> Any:
     """A functional model with the network's layers. Its weights are zero until `copy_to_keras`.
 
-    With `rounded`, it takes what `Network.rounded` gives.
+    With `fed`, it takes what `Network.feed` gives.
     """
-    has_offset = network.offset is not None and not rounded
-    given = keras.Input(network.input_shape, name=INPUT, dtype="float64" if has_offset else "float32")
-    tensors = {INPUT: keras.layers.Rescaling(**network.offset_config)(given) if has_offset else given}
-    # Q-values differ by less than bfloat16 can tell, so whatever follows the first Dense layer keeps float32.
-    kinds = [layer.kind for layer in network.layers]
-    coarse = kinds.index("Dense") + (kinds.count("Dense") > 1) if bfloat16 and "Dense" in kinds else 0
-    for index, layer in enumerate(network.layers):
-        config = {**layer.config, "dtype": "mixed_bfloat16" if index < coarse else "float32"}
+    exact = INPUT if network.offset is not None and not fed else None
+    given = {
+        name: keras.Input(shape, name=name, dtype="float64" if name == exact else "float32")
+        for name, shape in network.inputs.items()
+    }
+    tensors = given | ({INPUT: keras.layers.Rescaling(**network.offset_config)(given[INPUT])} if exact else {})
+    coarse = _coarse_layers(network) if bfloat16 else set()
+    for layer in network.layers:
+        config = {**layer.config, "dtype": "mixed_bfloat16" if layer.name in coarse else "float32"}
         if layer.kind == "Dense" or "Conv" in layer.kind or layer.kind in GATES:
             config["kernel_initializer"] = "zeros"  # drawing weights that are about to be replaced is slow
         if layer.kind in GATES:
@@ -36,13 +37,40 @@ def to_keras(
         made = keras.layers.TimeDistributed(kind(**config), **named) if layer.per_step else kind(**config, **named)
         inputs = [tensors[source] for source in layer.inputs]
         tensors[layer.name] = made(inputs if len(inputs) > 1 else inputs[0])
-    return keras.Model(given, tensors[output or network.output], name="q_network")
+    outputs = {name: tensors[layer] for name, layer in network.outputs.items()} or tensors[network.output]
+    return keras.Model(given[INPUT] if list(given) == [INPUT] else given, outputs, name=model_name(network))
+
+
+def _coarse_layers(network: Network) -> set[str]:
+    """Values differ by less than bfloat16 can tell, so whatever follows the first Dense layer keeps float32."""
+    coarse, open_ended = set(), {name for name, shape in network.inputs.items() if len(shape) > 1}
+    several = sum(layer.kind == "Dense" for layer in network.layers) > 1
+    for layer in network.layers:
+        if set(layer.inputs) <= (open_ended if len(network.inputs) > 1 else open_ended | {INPUT}):
+            coarse.update([layer.name] if layer.kind != "Dense" or several else [])
+            open_ended.update([layer.name] if layer.kind != "Dense" else [])
+    return coarse
 
 
 def copy_to_keras(network: Network, model: Any) -> Any:
     for layer in network.layers:
         model.get_layer(layer.name).set_weights(layer.weights)
     return model
+
+
+def to_tflite(network: Network) -> bytes:
+    if keras.backend.backend() != "tensorflow":
+        raise ZooError(f"Writing a .tflite needs KERAS_BACKEND=tensorflow, not {keras.backend.backend()}.")
+    from agentzoo.learning.backend import tensorflow
+
+    model = to_keras(network, unroll=True)
+    held = [(model.get_layer(layer.name).weights, layer.weights) for layer in network.layers]
+
+    def serve(**inputs: Any) -> Any:
+        with keras.StatelessScope([pair for both in held for pair in zip(*both, strict=True)]):  # as constants
+            return model(inputs[INPUT] if list(inputs) == [INPUT] else inputs, training=False)
+
+    return tensorflow.to_tflite(serve, network.inputs)
 
 
 def configuration(model: Any) -> Any:

@@ -1,15 +1,10 @@
-"""Targets, losses and the optimiser, as pure functions. B is the batch, A the actions, N the quantiles."""
+"""The parts of the Q-learning loss, as pure functions. B is the batch, A the actions, N the quantiles."""
 
 from typing import Any
 
 import numpy as np
 
-from agentzoo.learning.backend import keras
-
-ops = keras.ops
-Tensor = Any
-
-BETA_1, BETA_2, ADAM_EPSILON = 0.9, 0.999, 1e-8
+from agentzoo.learning.tensors import Tensor, ops
 
 
 def pick(values: Tensor, actions: Tensor) -> Tensor:
@@ -45,21 +40,3 @@ def td_loss(predicted: Tensor, target: Tensor, penalty: Any) -> Tensor:
     errors = target[:, None, :] - predicted[:, :, None]
     fractions = ((np.arange(count, dtype=np.float32) + 0.5) / count)[:, None]
     return ops.mean(ops.where(errors < 0, 1 - fractions, fractions) * penalty(errors), axis=(1, 2))
-
-
-def cross_entropy(logits: Tensor, probabilities: Tensor) -> Tensor:
-    """[B, A], [B, A] -> [B], over the moves whose target probability is not negative."""
-    logs = ops.log_softmax(ops.where(probabilities < 0, -1e9, logits), axis=1)
-    return -ops.sum(ops.maximum(probabilities, 0.0) * logs, axis=1)
-
-
-def clip_norm(gradient: Tensor, limit: float) -> Tensor:
-    return gradient * (limit / ops.maximum(ops.sqrt(ops.sum(gradient * gradient)), limit))
-
-
-def adam(mean: Tensor, square: Tensor, gradient: Tensor, count: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Both moments, and the direction of update number `count`, from 1 (Kingma and Ba 2015)."""
-    mean = BETA_1 * mean + (1 - BETA_1) * gradient
-    square = BETA_2 * square + (1 - BETA_2) * gradient * gradient
-    correction = ops.sqrt(1 - ops.power(BETA_2, count)) / (1 - ops.power(BETA_1, count))
-    return mean, square, correction * mean * ops.rsqrt(square + ADAM_EPSILON**2)

@@ -2,55 +2,101 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from agentzoo.learning import backend
+from agentzoo.learning.architectures import UNIT, value_unit
+from agentzoo.learning.backend import keras
 from agentzoo.learning.keras_models import to_keras
-from agentzoo.learning.losses import Tensor, ops
-from agentzoo.learning.networks import QUANTILES, UNIT, value_unit
-from agentzoo.models.network import Network
+from agentzoo.learning.layout import Layout
+from agentzoo.learning.tensors import Tensor, ops
+from agentzoo.models.network import NEXT_STATE, STATE, Layer, Network, join_outputs
 
-Place = tuple[str, int]  # a layer's name, and which of its weights
+#: By a layer's name, and which of its weights.
+Weights = dict[tuple[str, int], Tensor]
 #: Multiply-adds in one batch's convolutions, from which bfloat16 is faster by enough to be worth its rounding.
 WORTH_ROUNDING = 5e7
+#: Convolutions over this many rows are faster compiled than in NumPy, and over more they outgrow the cache.
+COMPILED_FROM, COMPILED_AT_ONCE = 4, 128
 
 
 class Traced:
-    """It takes what `Network.rounded` gives, and its values are in the unit that they are learned in."""
+    def __init__(self, network: Network, bfloat16: bool = False):
+        self.network = network
+        model = to_keras(network, unroll=True, bfloat16=bfloat16, fed=True)
+        self._layers = {layer.name: layer for layer in model.layers}
+        self._variables = {
+            (layer.name, index): variable
+            for layer in network.layers
+            if layer.weights and layer.name in self._layers
+            for index, variable in enumerate(self._layers[layer.name].weights)
+        }
+        self.trainable = {place for place, variable in self._variables.items() if variable.trainable}
 
-    def __init__(self, network: Network, device: str, bfloat16: bool = False):
-        self.network, self.device, self.bfloat16 = network, device, bfloat16
-        #: Whether XLA compiles all of it. On a CPU, oneDNN's convolutions are faster.
-        self.fused = device != "cpu" or not network.has_convolutions
-        has_quantiles = len(network.shapes.get(QUANTILES, ())) == 2
-        last = network.layers[-1]
-        output = QUANTILES if has_quantiles else last.inputs[0] if last.name == UNIT else None
-        self._model = to_keras(network, output, unroll=True, bfloat16=bfloat16, rounded=True)
-        self._places: dict[int, Place] = {}
-        self.trained: dict[Any, np.ndarray] = {}
-        self.fixed: dict[Place, np.ndarray] = {}
-        for layer in network.layers:
-            variables = self._model.get_layer(layer.name).weights if layer.weights else []
-            for index, (variable, weight) in enumerate(zip(variables, layer.weights, strict=True)):
-                self._places[id(variable)] = (layer.name, index)
-                (self.trained if variable.trainable else self.fixed)[layer.name, index] = weight
+    def at(self, weights: Weights, unit: Tensor = None) -> "Bound":
+        return Bound(self, weights, unit)
 
-    def __call__(self, weights: dict[Any, Tensor], inputs: Tensor) -> Tensor:
-        """[rows, actions, quantiles], with one quantile for a plain network."""
-        model = self._model
-        groups = (model.trainable_variables, model.non_trainable_variables)
-        # A recurrent layer also has the state of a random generator, which only dropout would use.
-        values = [
-            [weights[self._places[id(v)]] if id(v) in self._places else v.value for v in group] for group in groups
-        ]
-        outputs, _ = model.stateless_call(*values, ops.cast(inputs, "float32"), training=False)
-        return ops.reshape(outputs, (inputs.shape[0], self.network.output_shape[0], -1))
+    def run(self, layers: Iterable[Layer], weights: Weights, unit: Tensor, values: dict[str, Tensor]) -> None:
+        """Add those layers' outputs to `values`."""
+        with keras.StatelessScope([(variable, weights[place]) for place, variable in self._variables.items()]):
+            for layer in layers:
+                inputs = [values[source] for source in layer.inputs]
+                if layer.name == UNIT:
+                    values[UNIT] = inputs[0] if unit is None else inputs[0] * unit
+                else:
+                    values[layer.name] = self._layers[layer.name](inputs if len(inputs) > 1 else inputs[0])
 
-    def gradient(self, loss: Callable[[Tensor], tuple[Tensor, Tensor]], weights: Tensor) -> tuple[Tensor, Tensor]:
-        return backend.gradient(loss, weights, self.fused and self.device == "cpu")
+
+class Bound:
+    """A network in a loss. Its values are in the unit that they are learned in."""
+
+    def __init__(self, traced: Traced, weights: Weights, unit: Tensor):
+        self._traced, self.weights, self._unit = traced, weights, unit
+        self.network = traced.network
+
+    def with_weights(self, weights: Weights) -> "Bound":
+        return Bound(self._traced, self.weights | weights, self._unit)
+
+    def __call__(self, inputs: Any, layer: str | None = None, episode_start: Tensor = None, **more: Tensor) -> Any:
+        """Its output, a dict of its named outputs, or the output of `layer`.
+
+        Given `episode_start`, the rows are sequences of equal length, and `state` has a row for the start of each.
+        """
+        network = self.network
+        given = (inputs if isinstance(inputs, dict) else {next(iter(network.inputs)): inputs}) | more
+        values = {name: ops.cast(value, "float32") for name, value in given.items() if value is not None}
+        layers = network.layers_for((layer,) if layer else tuple(network.outputs.values()) or (network.output,))
+        if network.state_size and episode_start is not None:
+            layers = self._unroll(layers, values, episode_start)
+        self._traced.run(layers, self.weights, self._unit, values)
+        if layer or not network.outputs:
+            return ops.cast(values[layer or network.output], "float32")
+        return {name: ops.cast(values[end], "float32") for name, end in network.outputs.items()}
+
+    def _unroll(self, layers: list[Layer], values: dict[str, Tensor], episode_start: Tensor) -> list[Layer]:
+        """Only the layers between the state and the next one go step by step. Returns those that are left to run."""
+        network, recalling = self.network, {STATE}
+        for layer in layers:
+            recalling.update([layer.name] if recalling.intersection(layer.inputs) else [])
+        cell = [layer for layer in network.layers_for((network.outputs[NEXT_STATE],)) if layer.name in recalling]
+        state = values.pop(STATE)
+        self._traced.run((layer for layer in layers if layer.name not in recalling), self.weights, self._unit, values)
+
+        def by_step(rows: Tensor) -> list[Tensor]:
+            return list(ops.unstack(ops.reshape(rows, (state.shape[0], -1, *rows.shape[1:])), axis=1))
+
+        fed = {source: by_step(values[source]) for layer in cell for source in layer.inputs if source in values}
+        steps = []
+        for time, starts in enumerate(by_step(episode_start)):
+            steps.append({name: rows[time] for name, rows in fed.items()} | {STATE: state * (1 - starts[:, None])})
+            self._traced.run(cell, self.weights, self._unit, steps[-1])
+            state = steps[-1][network.outputs[NEXT_STATE]]
+        for name in (STATE, *(layer.name for layer in cell)):
+            values[name] = ops.reshape(ops.stack([step[name] for step in steps], axis=1), (-1, *network.shapes[name]))
+        return [layer for layer in layers if layer.name not in values]
 
 
 @functools.cache
@@ -60,39 +106,52 @@ def has_bfloat16() -> bool:
     return bool(get_host_cpu_features().get("avx512bf16"))
 
 
-def resumed_precision(asked: str, used: str | None) -> str:
-    """A run keeps what `auto` came to, unless this CPU would have to emulate it."""
-    return asked if used is None or used == "bfloat16" and not has_bfloat16() else used
+def choose_precision(networks: list[Network], device: str, settings: Any, used: str | None) -> str:
+    """`auto` goes by the size of the convolutions and not by a timed trial, so that a run repeats.
 
-
-def trace(network: Network, device: str, precision: str, batch_size: int) -> Traced:
-    """`auto` goes by the size of the convolutions and not by a timed trial, so that a run repeats."""
-    convolutions = [layer for layer in network.layers if "Conv" in layer.kind]
-    work = batch_size * sum(math.prod(network.shapes[one.name][:-1]) * one.weights[0].size for one in convolutions)
-    pays = precision == "auto" and device == "cpu" and work >= WORTH_ROUNDING and has_bfloat16()
-    return Traced(network, device, pays or precision == "bfloat16")
+    A resumed run keeps what it `used`, unless this CPU would have to emulate that.
+    """
+    asked = settings.precision if used is None or used == "bfloat16" and not has_bfloat16() else used
+    if asked != "auto":
+        return str(asked)
+    convolutions = [(network, layer) for network in networks for layer in network.layers if "Conv" in layer.kind]
+    work = sum(math.prod(network.shapes[layer.name][:-1]) * layer.weights[0].size for network, layer in convolutions)
+    pays = device == "cpu" and settings.batch_size * work >= WORTH_ROUNDING and has_bfloat16()
+    return "bfloat16" if pays else "float32"
 
 
 class Evaluator:
-    """A compiled forward pass, with a copy of the weights that only `refresh` changes."""
+    """A compiled forward pass, with a copy of the weights that it takes again once `is_stale` is set."""
 
-    def __init__(self, traced: Traced, network: Network):
-        self._traced, self._network = traced, network
-        self._compiler = backend.Compiler(self._weights(), traced.fused, traced.device)
+    def __init__(self, traced: Traced, network: Network, all_xla: bool, device: str):
+        self._traced, self._network, self.is_stale = traced, network, False
+        self._compiler = backend.Compiler(self._weights(), all_xla, device)
         self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
 
-    def refresh(self) -> None:
-        self._compiler.write(self._weights())
-
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        inputs = self._network.rounded(inputs)
-        if (key := (len(inputs), inputs.dtype)) not in self._compiled:
-            self._compiled[key] = self._compiler.compile(self._forward, [inputs])
-        return self._compiled[key](inputs) * np.float32(value_unit(self._network))
+    def __call__(self, inputs: np.ndarray, outputs: Iterable[str] | None, more: dict[str, np.ndarray]) -> Any:
+        if self.is_stale:
+            self._compiler.write(self._weights())
+            self.is_stale = False
+        network, pieces = self._network, []
+        ends = {name: network.outputs[name] for name in outputs or network.outputs} or {"": network.output}
+        for start in range(0, len(inputs), COMPILED_AT_ONCE):
+            rows = slice(start, start + COMPILED_AT_ONCE)
+            fed = network.feed(inputs[rows]) | {
+                name: np.asarray(values[rows], np.float32) for name, values in more.items()
+            }
+            arrays = [np.array(value_unit(network), np.float32), *fed.values()]
+            if (key := (*ends, *((name, a.shape, a.dtype) for name, a in fed.items()))) not in self._compiled:
+                self._compiled[key] = self._compiler.compile(functools.partial(self._forward, [*fed], ends), arrays)
+            layout = Layout({name: (len(arrays[1]), *network.shapes[end]) for name, end in ends.items()})
+            pieces.append(layout.split(self._compiled[key](*arrays)))
+        joined = join_outputs(pieces)
+        return joined if network.outputs else joined[""]
 
     def _weights(self) -> dict[Any, np.ndarray]:
         layers = self._network.layers
         return {(layer.name, index): weight for layer in layers for index, weight in enumerate(layer.weights)}
 
-    def _forward(self, state: backend.State, inputs: Tensor) -> tuple[backend.State, Tensor]:
-        return {}, ops.mean(self._traced(state, inputs), axis=2)
+    def _forward(self, names: list[str], ends: dict[str, str], state: Any, unit: Tensor, *arrays: Tensor) -> Any:
+        values = {name: ops.cast(array, "float32") for name, array in zip(names, arrays, strict=True)}
+        self._traced.run(self._network.layers_for(tuple(ends.values())), state, unit, values)
+        return {}, ops.concatenate([ops.reshape(ops.cast(values[end], "float32"), (-1,)) for end in ends.values()])

@@ -1,7 +1,7 @@
-"""Keras model files, read, written and run with NumPy and h5py alone."""
+"""A Keras network as data: its layers, run by NumPy, its encoders, and its files."""
 
+from agentzoo.models.files import load_network, write_model
+from agentzoo.models.keras_config import from_state, to_state
 from agentzoo.models.network import Network
-from agentzoo.models.opening import load_network
-from agentzoo.models.writing import from_state, to_state, write_model
 
 __all__ = ["Network", "from_state", "load_network", "to_state", "write_model"]

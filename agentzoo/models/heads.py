@@ -7,6 +7,8 @@ import numpy as np
 from agentzoo.errors import WeightsError
 from agentzoo.models.network import Network
 
+CLEAR_SHARE = 0.01
+
 
 def combine_streams(network: Network, value: str, advantage: str, name: str = "q") -> str:
     """Q = V + A − mean(A), for V shaped [1, k] and A shaped [actions, k]."""
@@ -30,3 +32,14 @@ def add_dueling(network: Network, sources: list[str], value_place: Literal["firs
         network.add("Reshape", [source], target_shape=(-1, 1)) for source in sorted(sizes, key=sizes.__getitem__)
     )
     return network.add("Flatten", [combine_streams(network, value, advantage)])
+
+
+def value_place(weights: list[np.ndarray]) -> Literal["first", "last"] | None:
+    """Where a layer that holds both has the value, if its biases tell.
+
+    Taking off the mean makes the advantages' gradients add up to zero, so their biases, which start there, still do.
+    """
+    if len(weights) < 2:
+        return None
+    first, last = abs(weights[1][1:].sum()), abs(weights[1][:-1].sum())
+    return "first" if first < CLEAR_SHARE * last else "last" if last < CLEAR_SHARE * first else None

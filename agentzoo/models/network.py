@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,14 @@ import msgspec
 import numpy as np
 
 from agentzoo.errors import WeightsError
+from agentzoo.formats.keras_graph import MAX_LAYERS
 from agentzoo.models.ops import MAX_VALUES, OPS, Op, Shape
 
 INPUT = "observation"
 #: The layer that stands for `Network.offset` in a Keras model.
 OFFSET = "observation_offset"
-MAX_LAYERS = 1000
+#: The input and the output that carry a recurrent network's memory from step to step.
+STATE, NEXT_STATE = "state", "next_state"
 #: Large batches go through in pieces of about this many values a layer, which stay in the cache.
 CHUNK_VALUES = 1 << 17
 
@@ -50,22 +52,47 @@ class Layer:
 
 
 class Network:
-    """Layers in the order of evaluation; the last one is the output. Each is checked as it is added."""
+    """Layers in the order of evaluation, each checked as it is added. The last is the output, unless some are named."""
 
-    def __init__(self, input_shape: Sequence[int]):
-        self.input_shape = tuple(input_shape)
-        if min(self.input_shape, default=0) < 1 or math.prod(self.input_shape) > MAX_VALUES:
-            raise WeightsError(f"the input shape {self.input_shape} is empty or over {MAX_VALUES:,} values")
+    def __init__(self, input_shape: Sequence[int] | Mapping[str, Sequence[int]]):
+        """It takes one input of that shape, or named ones."""
         self.layers: list[Layer] = []
-        self.shapes: dict[str, Shape] = {INPUT: self.input_shape}
-        #: Taken off the inputs in float64, since float32 would lose a small signal on a large constant.
+        self.inputs: dict[str, Shape] = {}
+        #: The layer that gives each named output.
+        self.outputs: dict[str, str] = {}
+        self.shapes: dict[str, Shape] = {}
+        #: Taken off the input `observation` in float64, since float32 would lose a small signal on a large constant.
         self.offset: np.ndarray | None = None
         self._chunk_rows = 1
         self._values = 0
+        self._needed: dict[tuple[str, ...], set[str]] = {}
+        for name, shape in (input_shape if isinstance(input_shape, Mapping) else {INPUT: input_shape}).items():
+            self.add_input(name, shape)
+
+    def add_input(self, name: str, shape: Sequence[int]) -> str:
+        if min(shape, default=0) < 1 or math.prod(shape) > MAX_VALUES - sum(map(math.prod, self.inputs.values())):
+            raise WeightsError(f"the input shape {tuple(shape)} is empty or over {MAX_VALUES:,} values")
+        if name != self._unused(name):
+            raise WeightsError(f"an input cannot be called {name!r}")
+        self.inputs[name] = self.shapes[name] = tuple(shape)
+        return name
+
+    @property
+    def input_shape(self) -> Shape:
+        """Of the first input."""
+        return next(iter(self.inputs.values()))
+
+    @property
+    def observation_shapes(self) -> dict[str, Shape]:
+        return {name: shape for name, shape in self.inputs.items() if name.startswith(INPUT)}
+
+    @property
+    def state_size(self) -> int:
+        return self.inputs[STATE][0] if STATE in self.inputs else 0
 
     @property
     def output(self) -> str:
-        return self.layers[-1].name if self.layers else INPUT
+        return self.layers[-1].name if self.layers else next(iter(self.inputs))
 
     @property
     def output_shape(self) -> Shape:
@@ -110,17 +137,18 @@ class Network:
         self._chunk_rows = max(4, CHUNK_VALUES // max(map(math.prod, self.shapes.values())))
         return name
 
-    def extend(self, other: "Network") -> None:
-        """Append a copy of another network, fed by this one's output."""
+    def extend(self, other: "Network", source: str | None = None, prefix: str = "") -> str:
+        """Append a copy of a network with one input, fed by `source` or else by this one's output."""
         if other.offset is not None and (self.layers or self.offset is not None):
             self.add("Rescaling", offset=(-other.offset).ravel().tolist())
         elif other.offset is not None:
             self.offset = other.offset
-        renamed = {INPUT: self.output}
+        renamed = {INPUT: source or self.output}
         for layer in other.layers:
-            inputs = [renamed[source] for source in layer.inputs]
-            flags: dict[str, Any] = {"name": layer.name, "trainable": layer.trainable, "per_step": layer.per_step}
-            renamed[layer.name] = self.add(layer.kind, inputs, layer.weights, **flags, **layer.config)
+            inputs = [renamed[name] for name in layer.inputs]
+            flags: dict[str, Any] = {"trainable": layer.trainable, "per_step": layer.per_step, **layer.config}
+            renamed[layer.name] = self.add(layer.kind, inputs, layer.weights, name=prefix + layer.name, **flags)
+        return renamed[other.output]
 
     def find(self, name: str) -> Layer | None:
         return next((layer for layer in self.layers if layer.name == name), None)
@@ -128,22 +156,55 @@ class Network:
     def copy(self) -> "Network":
         return copy.deepcopy(self)
 
-    def __call__(self, batch: np.ndarray) -> np.ndarray:
-        """Outputs for a batch shaped [rows, *input_shape]."""
-        if len(batch) > self._chunk_rows:
-            starts = range(0, len(batch), self._chunk_rows)
-            return np.concatenate([self(batch[start : start + self._chunk_rows]) for start in starts])
-        y = np.asarray(self.rounded(np.asarray(batch)), np.float32)
-        values = {INPUT: y}
-        for layer in self.layers:
-            y = values[layer.name] = layer(*[values[source] for source in layer.inputs])
-        return y
+    def __call__(self, batch: Any, outputs: Iterable[str] | None = None, **more: np.ndarray) -> Any:
+        """The output for a batch shaped [rows, *input_shape]: a dict of all named outputs, or of just `outputs`.
 
-    def rounded(self, batch: np.ndarray) -> np.ndarray:
-        """What the first layer gets: float32, or bytes."""
-        if self.offset is not None:
-            batch = batch - self.offset
-        return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
+        Named inputs come as a dict, as the fields of a structured array, or as keywords. `state` is zero if not given.
+        """
+        fed = self.feed(batch) | more
+        rows = len(next(iter(fed.values())))
+        if rows <= self._chunk_rows:
+            return self._evaluate(fed, rows, outputs)
+        pieces = [
+            self._evaluate(piece, len(next(iter(piece.values()))), outputs)
+            for start in range(0, rows, self._chunk_rows)
+            if (piece := {name: values[start : start + self._chunk_rows] for name, values in fed.items()})
+        ]
+        return join_outputs(pieces)
+
+    def _evaluate(self, fed: dict[str, np.ndarray], rows: int, outputs: Iterable[str] | None) -> Any:
+        values = {name: np.asarray(array, np.float32) for name, array in fed.items()}
+        if not self.outputs:
+            for layer in self.layers:
+                values[layer.name] = layer(*[values[source] for source in layer.inputs])
+            return values[self.output]
+        if self.state_size and STATE not in values:
+            values[STATE] = np.zeros((rows, self.state_size), np.float32)
+        wanted = {name: self.outputs[name] for name in outputs or self.outputs}
+        for layer in self.layers_for(tuple(wanted.values())):
+            values[layer.name] = layer(*[values[source] for source in layer.inputs])
+        return {name: values[layer] for name, layer in wanted.items()}
+
+    def layers_for(self, ends: tuple[str, ...]) -> list[Layer]:
+        """Those that the named layers depend on, and themselves, in order."""
+        if ends not in self._needed:
+            needed = set(ends)
+            for layer in reversed(self.layers):
+                needed.update(layer.inputs if layer.name in needed else ())
+            self._needed[ends] = needed
+        return [layer for layer in self.layers if layer.name in self._needed[ends]]
+
+    def feed(self, batch: Any) -> dict[str, np.ndarray]:
+        """Observations as the first layers get them, by input: float32, or bytes."""
+        if not isinstance(batch, Mapping):
+            batch = np.asarray(batch)
+            names = batch.dtype.names
+            batch = {name: batch[name] for name in names} if names else {next(iter(self.inputs)): batch}
+        fed = {}
+        for name, given in batch.items():
+            values = np.asarray(given) if self.offset is None or name != INPUT else given - self.offset
+            fed[name] = values if values.dtype == np.uint8 else values.astype(np.float32, copy=False)
+        return fed
 
     @property
     def offset_config(self) -> dict[str, Any]:
@@ -158,3 +219,10 @@ class Network:
             number += 1
             name = f"{stem}_{number}"
         return name
+
+
+def join_outputs(pieces: list[Any]) -> Any:
+    """What a network gave for each piece of a batch, as for the whole."""
+    if isinstance(pieces[0], dict):
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    return np.concatenate(pieces)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import shlex
 import sys
 from importlib import metadata
@@ -46,14 +45,18 @@ def agent_class(name: str) -> type[Agent]:
 def install_command(name: str) -> str | None:
     """What installs the extras that the agent's entry point names in brackets, if any of that is missing."""
     point = agent_entries()[name].point
+    if not (point.extras and point.dist):
+        return None
+    from packaging.requirements import Requirement
+
     missing = []
-    for requirement in (point.extras and point.dist and point.dist.requires) or ():
-        wanted, _, marker = requirement.partition(";")
-        if any(f'extra == "{extra}"' in marker.replace("'", '"') for extra in point.extras):
+    for requirement in map(Requirement, point.dist.requires or ()):
+        marker, requirement.marker = requirement.marker, None
+        if marker and any(marker.evaluate({"extra": extra}) for extra in point.extras):
             try:
-                metadata.distribution(re.split(r"[^\w.-]", wanted)[0])
+                metadata.distribution(requirement.name)
             except metadata.PackageNotFoundError:
-                missing.append(wanted.strip())
+                missing.append(str(requirement))
     return shlex.join(["pip", "install", *missing]) if missing else None
 
 

@@ -15,10 +15,10 @@ import numpy as np
 from agentzoo.columns import column_names
 from agentzoo.errors import UsageError, ZooError, describe
 from agentzoo.files import NO_ROOM, PathLike, claim_data_path, refuse_overwrite, write_text
+from agentzoo.playing.intervals import interval
+from agentzoo.playing.result import Result
 from agentzoo.reporting import replays
-from agentzoo.reporting.sources import Recording, TrainingRun, find_sources, read_recording, read_run
-from agentzoo.running.result import Result
-from agentzoo.running.uncertainty import interval
+from agentzoo.reporting.sources import FIGURES, Recording, TrainingRun, find_sources, read_recording, read_run
 from agentzoo.settings import as_text
 from agentzoo.sharing import WITHHELD, Arguments, shown
 from agentzoo.viewing import plots
@@ -88,8 +88,12 @@ def _training_section(env: str | None, runs: list[TrainingRun], show: Callable[[
         groups[" ".join([own["agent"], *(f"{key}={own[key]}" for key in differing)])].append(run)
     colours = {name: number for number, name in enumerate(groups)}
     charts = []
-    for log, x, y, caption in CURVES:
-        rows = {name: [getattr(run, log)[[x, y]].dropna() for run in group] for name, group in groups.items()}
+    logged = dict.fromkeys(name for run in runs for name in run.diagnostics if name not in FIGURES)
+    for log, x, y, caption in [*CURVES, *(("diagnostics", "steps", name, name.replace("_", " ")) for name in logged)]:
+        rows = {
+            name: [getattr(run, log).reindex(columns=[x, y]).dropna() for run in group]
+            for name, group in groups.items()
+        }
         curves = {name: [tuple(one.to_numpy().T) for one in group if len(one)] for name, group in rows.items()}
         if curves := {name: group for name, group in curves.items() if group}:
             charts.append((caption, _embedded(plots.draw_curves(curves, x, y.replace("_q", " Q"), colours))))

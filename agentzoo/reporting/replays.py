@@ -16,14 +16,14 @@ import numpy as np
 
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
+from agentzoo.games.spaces import parse_actions
+from agentzoo.playing.act import act
+from agentzoo.playing.compare import find_model
+from agentzoo.playing.setup import recorded_form, without_notes
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.reporting.sources import Recording, TrainingRun, read_recording
-from agentzoo.running.acting import act
-from agentzoo.running.comparing import find_model
-from agentzoo.running.loading import recorded_form, without_notes
 from agentzoo.sharing import Arguments, ask_again
-from agentzoo.spaces import parse_actions
 from agentzoo.viewing.frames import as_picture
 from agentzoo.viewing.live import DEFAULT_FPS, picture_mode
 from agentzoo.viewing.video import filming

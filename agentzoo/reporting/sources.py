@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agentzoo import spreadsheets, statistics
 from agentzoo.agent import Origin
 from agentzoo.errors import UsageError, ZooError
-from agentzoo.running.checkpoints import read_checkpoint, read_part
-from agentzoo.running.folder import RunFolder
-from agentzoo.running.plan import Plan
-from agentzoo.running.run import Tally
+from agentzoo.formats import spreadsheets, statistics
+from agentzoo.formats.checkpoints import read_checkpoint, read_part
+from agentzoo.training.folder import RunFolder
+from agentzoo.training.logs import DIAGNOSTICS, diagnostics_columns
+from agentzoo.training.plan import Plan, Tally
 
 CHUNK_ROWS, POINTS_PER_CHUNK, POINTS = 500_000, 2000, 200
 #: A histogram of actions is drawn from every n-th row of a file, with n as small as this many allow.
 SAMPLED_ACTIONS = 200_000
-BYTES_IN_A_ROW = 16
+BYTES_IN_A_ROW, MOST_DIAGNOSTICS = 16, 40
 FIGURES = ("steps", "seconds", "return", "loss", "mean_q", "epsilon")
 
 
@@ -49,6 +49,7 @@ class TrainingRun:
     origin: Origin
     episodes: pd.DataFrame
     evaluations: pd.DataFrame
+    diagnostics: pd.DataFrame
     best_score: float | None
     #: The steps and seconds at its last checkpoint.
     reached: dict[str, float]
@@ -75,24 +76,27 @@ def read_run(path: Path) -> TrainingRun:
     reached = {"steps": float(tally.steps), "seconds": tally.seconds}
     episodes = _read_log(path / "episodes.csv", FIGURES)
     evaluations = _read_log(path / "evaluations.csv", ("steps", "seconds", "score"))
-    return TrainingRun(path, plan, origin, episodes, evaluations, folder.read_best(), reached)
+    logged = outline.get("logs", {}).get(DIAGNOSTICS, {}).get("names", ())
+    names = [name.lower() for name in diagnostics_columns(logged).values()][:MOST_DIAGNOSTICS]
+    diagnostics = _read_log(path / DIAGNOSTICS, ("steps", *names))
+    return TrainingRun(path, plan, origin, episodes, evaluations, diagnostics, folder.read_best(), reached)
 
 
 def _read_log(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     """At most `POINTS` rows, each the mean of neighbouring ones."""
-    parts = [pd.DataFrame(columns=[*columns, "count"], dtype=float)]
+    parts = [pd.DataFrame(columns=list(columns), dtype=float)]
     if path.is_file() and path.stat().st_size:
         with spreadsheets.reading(path) as file:
             header = spreadsheets.find_header(file, path, columns)
             for chunk in _chunks(file, header, dict.fromkeys(columns, float)):
-                parts.append(_thinned(chunk.assign(count=1.0), POINTS_PER_CHUNK))
+                parts.append(_thinned(chunk, POINTS_PER_CHUNK))
     return _thinned(pd.concat(parts, ignore_index=True), POINTS)
 
 
 def _thinned(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     rows = rows.sort_values("steps", kind="stable")  # a spreadsheet may have sorted them by anything
     groups = rows.groupby(np.arange(len(rows)) * most // max(len(rows), most))
-    return groups.mean().assign(count=groups["count"].sum())
+    return groups.mean()
 
 
 def read_recording(path: Path) -> Recording:

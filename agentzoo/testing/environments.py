@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from agentzoo.errors import ZooError
+from agentzoo.games.vectors import MASK, NativeBatch, SerialBatch
 from agentzoo.registry.agents import agent_class
 from agentzoo.registry.environments import Environment, resolve
-from agentzoo.running.batches import MASK, NativeBatch, SerialBatch
 from agentzoo.testing.findings import Finding, Skip, attempt, require
 
 STEPS = 200

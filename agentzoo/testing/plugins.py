@@ -9,12 +9,12 @@ import gymnasium
 
 from agentzoo import settings
 from agentzoo.errors import ZooError, unknown
+from agentzoo.playing.setup import build_agent, prepare
 from agentzoo.registry import plugins
 from agentzoo.registry.agents import agent_class, agent_entries, install_command
 from agentzoo.registry.environments import Environment, resolve
 from agentzoo.registry.presets import Preset, all_presets
-from agentzoo.running.loading import build_agent, prepare
-from agentzoo.running.plan import RunSettings
+from agentzoo.runs import RunSettings
 from agentzoo.testing.agents import check_agent
 from agentzoo.testing.environments import check_environment, require_makeable
 from agentzoo.testing.findings import Finding, Skip, attempt, require

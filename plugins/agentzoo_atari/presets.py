@@ -16,7 +16,7 @@ SCREEN_SETTINGS = ("screen_size", "grayscale", "frame_skip", "max_pool", "noop_m
 
 def preprocessed(spec: EnvSpec, args: Mapping[str, Any], settings: Mapping[str, Any]) -> EnvSpec:
     """The game as the agent's settings want it, with the id's own sticky actions."""
-    screen = agentzoo.DQNSettings.parse({name: settings[name] for name in SCREEN_SETTINGS if name in settings})
+    screen: Any = agentzoo.DQNSettings.parse({name: settings[name] for name in SCREEN_SETTINGS if name in settings})
     if screen.screen_size is None:
         return spec
     if others := sorted(args.keys() - NATIVE_ARGS - {"max_episode_steps"}):
@@ -54,6 +54,8 @@ SETTINGS = {
     "pqn": LIGHT
     | {"num_envs": 32, "train_every": 1024, "batch_size": 64, "epsilon_final": 0.005}
     | {"learning_rate": 5e-4, "learning_rate_final": 0.0},
+    "ppo": {name: value for name, value in LIGHT.items() if name not in ("overlap", "epsilon_fraction")}
+    | {"clip_range": 0.1, "learning_rate": 5e-4},
     "async-q": LIGHT
     | {"num_envs": 8, "layer_norm": True, "learning_rate": 5e-4, "target_every": 2000, "overlap": False},
 }

@@ -1,5 +1,7 @@
 """A Q-network that learns which tokens lead to programs worth keeping, and samples by that."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -55,36 +57,37 @@ class CodegenAgent(agentzoo.DQNAgent):
     def plays_in_batches(self) -> bool:
         return self.evaluating  # otherwise `observe` has to see the wins
 
-    def learn(self, run: agentzoo.Run) -> None:
-        with run.untimed():
-            from agentzoo.learning import Learner  # noqa: F401
-        envs: Any = run.environment.make_native_batch(self.settings.num_envs)
-        games, archive, counts = envs.games, self._archive, self._counts
-        while run.keep_going():
-            self.progress = run.progress
-            size = int(min(FIRST_PROGRAMS * 2 ** min(counts["rounds"] / ROUNDS_TO_DOUBLE, 20), envs.num_envs))
-            envs.reset(options={"reset_mask": np.arange(envs.num_envs) < size})
-            self._write(games)
-            programs, solved = games.written[:size], games.solved[:size]
-            # The first program is the greedy one. It alone goes to the log, which would otherwise get millions.
-            greedy = agentzoo.Episode(
-                float(solved[0]),
-                int(games.lengths[0]),
-                False,
-                {"solved": float(solved[0]), "tokens": int(games.lengths[0])},
-            )
-            run.count(int(games.lengths[:size].sum()), [greedy], unlogged=size - 1)
-            self.steps = run.steps
-            archive.add_wins(programs[solved])
-            archive.add_misses(programs, games.records[:size], games.task.lead)
-            counts["rounds"] += 1
-            counts["since_win"] += len(archive.wins) > 0
-            if counts["since_win"] > PATIENCE and solved[0] and greedy.length == np.count_nonzero(archive.wins[0]):
-                break
-            # A token is worth 1 on the way to a program in replay, and 0 on the way to any other.
-            kept = archive.wins[:1] if len(archive.wins) else archive.misses
-            if len(kept):
-                run.log(loss=self.update(self._batch(kept, programs[~solved]), self.settings.updates).loss)
+    def environments(self, run: Any) -> Any:
+        return run.environment.make_native_batch(self.settings.num_envs)
+
+    @contextlib.contextmanager
+    def collecting(self, run: Any) -> Iterator[Any]:
+        with super().collecting(run) as envs:
+            yield envs
+        self._conclude(run, envs.games)
+
+    def iterate(self, run: Any, source: Any) -> bool:
+        """Write a round of programs, and learn from those worth keeping."""
+        games, archive, counts = source.games, self._archive, self._counts
+        size = int(min(FIRST_PROGRAMS * 2 ** min(counts["rounds"] / ROUNDS_TO_DOUBLE, 20), source.num_envs))
+        source.reset(options={"reset_mask": np.arange(source.num_envs) < size})
+        self._write(games)
+        programs, solved, tokens = games.written[:size], games.solved[:size], int(games.lengths[0])
+        # The first program is the greedy one. It alone goes to the log, which would otherwise get millions.
+        greedy = agentzoo.Episode(float(solved[0]), tokens, False, {"solved": float(solved[0]), "tokens": tokens})
+        run.count(int(games.lengths[:size].sum()), [greedy], unlogged=size - 1)
+        archive.add_wins(programs[solved])
+        archive.add_misses(programs, games.records[:size], games.task.lead)
+        counts["rounds"] += 1
+        counts["since_win"] += len(archive.wins) > 0
+        if counts["since_win"] > PATIENCE and solved[0] and tokens == np.count_nonzero(archive.wins[0]):
+            return True
+        # A token is worth 1 on the way to a program in replay, and 0 on the way to any other.
+        if len(kept := archive.wins[:1] if len(archive.wins) else archive.misses):
+            self.update(self._batch(kept, programs[~solved]), self.settings.updates)
+        return False
+
+    def _conclude(self, run: agentzoo.Run, games: Codegen) -> None:
         if expressions := self._expressions():
             with agentzoo.atomic(run.folder.path / "programs.py") as scratch:
                 scratch.write_text(games.task.as_python(expressions), encoding="utf-8")

@@ -1,5 +1,6 @@
 """The gomoku agent: a policy and value network, tree search, and a check for forced wins."""
 
+import functools
 import time
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 import agentzoo
 from agentzoo import learning, models, setting
+from agentzoo.learning import ops
 from agentzoo_gomoku import network as networks
 from agentzoo_gomoku.board import EMPTY, MAX_SIZE, MIN_SIZE, OTHER, PLANES, five_points, planes_of
 from agentzoo_gomoku.search import Search
@@ -20,6 +22,7 @@ LEAVES_AT_ONCE, MAX_SIMULATIONS = 16, 200_000
 CHECKED_PER_SECOND, CHECKED_PER_SIMULATION = 20_000, 10
 
 
+@agentzoo.includes(learning.LearnerSettings)
 class GomokuSettings(agentzoo.Settings, kw_only=True):
     move_time: Annotated[float, setting("Seconds for each move.", "user", gt=0)] = 0.25
     simulations: Annotated[
@@ -34,24 +37,37 @@ class GomokuSettings(agentzoo.Settings, kw_only=True):
     batch_size: Annotated[int, setting("Positions in one update.", ge=1, le=1 << 16)] = 128
     updates: Annotated[int, setting("Updates after each move of all the games.", ge=1, le=1000)] = 3
     learning_rate: Annotated[float, setting("Adam's step size at the start; it falls to a twentieth.", gt=0)] = 4e-3
-    device: agentzoo.Device = "auto"
 
 
-class GomokuAgent(agentzoo.Agent):
+def policy_and_value_loss(nets: Any, batch: Any, settings: Any) -> tuple[Any, dict[str, Any]]:
+    """Silver et al. 2017. A taken cell's target is negative, and it has no share of the softmax."""
+    outputs = nets.policy(batch.planes)
+    logits, value = outputs[:, :-1], outputs[:, -1]
+    logs = ops.log_softmax(ops.where(batch.policies < 0, -1e9, logits), axis=1)
+    policy_loss, value_loss = -ops.sum(ops.maximum(batch.policies, 0.0) * logs, axis=1), (batch.values - value) ** 2
+    return value_loss + policy_loss, {"policy_loss": policy_loss, "value_loss": value_loss, "mean_q": value}
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class GomokuAgent(agentzoo.LearningAgent):
     """A policy and value network on line patterns, trained by self-play, with tree search and a forced-win check."""
 
     Settings = GomokuSettings
+    main_settings = ("move_time", "simulations", "channels", "blocks", "train_simulations")
+    defaults = {"precision": "float32"}
 
     def __init__(self, observation_space: Any, action_space: Any, **settings: Any):
         super().__init__(observation_space, action_space, **settings)
         if reason := self.misfit(self.observation_space, self.action_space):
             raise agentzoo.UsageError(f"GomokuAgent {reason}.")
         self.size = (self.observation_space.shape or (0,))[0]
-        self.network = networks.build(self.size, self.settings.channels, self.settings.blocks, self.rng)
         self._search: Search | None = None
-        self._self_play: SelfPlay | None = None
-        self._learner: Any = None
-        self._threads, self._steps = ThreadpoolController(), 0
+        #: Self-play's games and positions, which outlast it.
+        self._games: dict[str, Any] | None = None
         #: The most simulations for one move, which sets the tree's memory.
         self.capacity = MAX_SIMULATIONS
 
@@ -64,10 +80,6 @@ class GomokuAgent(agentzoo.Agent):
     @classmethod
     def example_settings(cls, action_space: Space[Any]) -> dict[str, Any]:
         return {"simulations": 8}
-
-    @property
-    def is_untrained(self) -> bool:
-        return not self.updates and self.origin.updates == 0
 
     def act(self, observation: Any, mask: Any = None) -> int:
         board = np.ravel(observation)
@@ -104,7 +116,7 @@ class GomokuAgent(agentzoo.Agent):
         now = time.perf_counter()
         deadline, longest = now + seconds, 0.0
         budget = CHECKED_PER_SIMULATION * simulations if simulations else int(CHECKED_PER_SECOND * seconds)
-        with self._threads.limit(limits=1, user_api="blas"):  # the products are too small to share
+        with _thread_pools().limit(limits=1, user_api="blas"):  # the products are too small to share
             search.start(board[None], self.network, max(budget, 1))
             for _ in range(simulations or self.capacity // LEAVES_AT_ONCE):
                 before, now = now, time.perf_counter()
@@ -114,48 +126,42 @@ class GomokuAgent(agentzoo.Agent):
                 search.grow(min(LEAVES_AT_ONCE, 1 + done // 8, (simulations or self.capacity) - done))
         return int(search.roots().best()[0])
 
-    def learn(self, run: agentzoo.Run) -> None:
-        with run.untimed():
-            learner, games = self._training()
-        settings, self._steps = self.settings, run.steps
-        while run.keep_going():
-            run.count(settings.num_envs, games.move(self.network, self.rng))
-            self._steps = run.steps
-            if len(games) >= settings.batch_size:
-                batch = games.sample(settings.updates * settings.batch_size, self.rng)
-                rate = learning.linear(settings.learning_rate, settings.learning_rate / 20, run.progress)
-                # The value's squared error is halved in the learner, and should weigh as much as the policy's.
-                outcome = learner.update(batch._replace(weights=2 * batch.weights), settings.updates, rate, 0, self.rng)
-                self.updates += settings.updates
-                run.log(loss=outcome.loss, mean_q=outcome.mean_q)
+    def build_networks(self) -> dict[str, Any]:
+        return {"policy": networks.build(self.size, self.settings.channels, self.settings.blocks, self.rng)}
 
-    def _training(self) -> tuple[Any, SelfPlay]:
+    def build_learner(self) -> learning.Learner:
+        return learning.Learner(self.networks, [learning.Update("policy", policy_and_value_loss)])
+
+    def environments(self, run: Any) -> SelfPlay:
         settings = self.settings
-        if self._self_play is None:
-            rule = learning.Rule(gradient_clip=10, device=settings.device, precision="float32")
-            self._learner = learning.Learner(self.network, rule, settings.batch_size)
-            self._self_play = SelfPlay(self.size, settings.num_envs, settings.train_simulations, settings.buffer_size)
-        return self._learner, self._self_play
+        with run.untimed():
+            games = SelfPlay(self.size, settings.num_envs, settings.train_simulations, settings.buffer_size)
+        self._games = games.state = self._games or games.state
+        return games
+
+    def iterate(self, run: Any, source: SelfPlay) -> None:
+        settings = self.settings
+        run.count(settings.num_envs, source.move(self.network, self.rng))
+        self.progress = run.progress
+        if len(source) >= settings.batch_size:
+            self.descend(source.sample(settings.updates * settings.batch_size, self.rng), settings.updates)
+
+    def current_learning_rate(self) -> float:
+        if self.settings.learning_rate_final is not None:
+            return super().current_learning_rate()
+        return learning.linear(self.settings.learning_rate, self.settings.learning_rate / 20, self.progress)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_search": None}
 
     def get_state(self) -> dict[str, Any]:
-        games = self._self_play
-        trained = None if games is None else {"learner": self._learner.get_state(), "self_play": games.state}
-        return {"network": models.to_state(self.network), "training": trained, "steps": self._steps}
+        return super().get_state() | {"self_play": self._games}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.network, self._self_play = models.from_state(state["network"]), None
-        self._steps = state.get("steps", 0)  # checkpoints up to 0.2.0 have none
-        if state["training"]:
-            learner, games = self._training()
-            learner.set_state(state["training"]["learner"])
-            games.state = state["training"]["self_play"]
-
-    def save(self, path: Any) -> None:
-        models.write_model(path, self.network, self.description(self._steps))
-
-    @classmethod
-    def read_origin(cls, weights: Any, settings: dict[str, Any]) -> agentzoo.Origin | None:
-        return agentzoo.DQNAgent.read_origin(weights, settings)
+        if "training" in state:
+            state = _from_first_format(state)
+        super().set_state(state)
+        self._games = state["self_play"]
 
     def load(self, path: Any) -> None:
         network, origin = models.load_network(path), self.read_origin(path, {})
@@ -163,5 +169,17 @@ class GomokuAgent(agentzoo.Agent):
         if network.input_shape != (side, side, PLANES) or network.output_shape != (side * side + 1,):
             raise agentzoo.WeightsError(f"Cannot use {path}: it is not a network of the gomoku agent.")
         assert origin is not None
-        self.network, self.origin = networks.resized(network, self.size), origin
-        self._self_play, self._steps, self.updates, self.learning = None, 0, 0, False
+        self._games = None
+        self.start_from({"policy": networks.resized(network, self.size)}, origin)
+
+
+def _from_first_format(state: dict[str, Any]) -> dict[str, Any]:
+    trained = state["training"] or dict.fromkeys(("learner", "self_play"))
+    counts = {"steps": state.get("steps", 0), "progress": 0.0, "metrics": {}, "from_weights": True}
+    return trained | {
+        "name": "policy",
+        "network": state["network"],
+        "companions": {},
+        "precision": None,
+        "counts": counts,
+    }

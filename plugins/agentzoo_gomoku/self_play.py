@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from agentzoo import Episode
-from agentzoo.learning import Batch
 from agentzoo.models import Network
 from agentzoo_gomoku.board import EMPTY, OWN, five_points, planes_of, swapped
 from agentzoo_gomoku.search import Roots, Search
@@ -61,13 +60,16 @@ class SelfPlay:
         boards[:], lengths[:] = swapped(boards), lengths + 1
         return [self._finish(game, bool(won[game])) for game in np.flatnonzero(won | boards.all(axis=1)).tolist()]
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Batch:
+    def sample(self, rows: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Each position in one of its eight symmetries."""
         chosen, turned = rng.integers(len(self), size=rows), self._symmetries[rng.integers(8, size=rows)]
         boards, policies = (self.state[name][chosen[:, None], turned] for name in ("kept_boards", "kept_policies"))
-        value_output = np.full(rows, self._size**2)
-        batch = Batch.of_targets(planes_of(boards, self._size), value_output, self.state["kept_values"][chosen])
-        return batch._replace(policies=np.where(boards == EMPTY, policies, -1).astype(np.float32))
+        policies = np.where(boards == EMPTY, policies, -1).astype(np.float32)
+        return {
+            "planes": planes_of(boards, self._size),
+            "policies": policies,
+            "values": self.state["kept_values"][chosen],
+        }
 
     def _opening(self, rng: np.random.Generator) -> np.ndarray:
         """A few stones near one spot, which may be by an edge."""

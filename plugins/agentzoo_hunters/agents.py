@@ -55,13 +55,13 @@ class IQLAgent(agentzoo.PQNAgent):
         if self._seen_before is None:
             self._seen_before = np.zeros_like(now)
         rows, self._seen_before[slots] = seats.rows(now, self._seen_before[slots]), now
-        lanes = (slots[:, None] * seats.count + np.arange(seats.count)).ravel()
-        return seats.joint_actions(super().act_batch(rows, seats.masks(masks, len(now)), lanes))
+        members = (slots[:, None] * seats.count + np.arange(seats.count)).ravel()
+        return seats.joint_actions(super().act_batch(rows, seats.masks(masks, len(now)), members))
 
     _seated: SeatedEnvironments | None = None
     _restored_before: np.ndarray | None = None
 
-    def environments(self, run: agentzoo.Run) -> Any:
+    def environments(self, run: Any) -> Any:
         self._seated = SeatedEnvironments(super().environments(run), self._seats, self._restored_before)
         return self._seated
 

@@ -8,14 +8,13 @@ from pettingzoo import ParallelEnv
 
 from agentzoo import UsageError
 from agentzoo.teams import REWARDS
-from agentzoo_hunters.env import HuntersEnv
 from agentzoo_hunters.rules import WIDTH
 
 ByHunter = dict[str, Any]
 
 
 class HuntersParallel(ParallelEnv):
-    def __init__(self, joint: HuntersEnv):
+    def __init__(self, joint: Any):
         self._joint, self.render_mode = joint, joint.render_mode
         self.metadata = {**joint.metadata, "name": "hunters_v0"}
         self.possible_agents = [member.name for member in joint.games.members]

@@ -60,14 +60,14 @@ class Seats:
 
 
 class SeatedEnvironments:
-    """A run's environments with a lane for each member, who is paid its own reward."""
+    """A run's environments with a row for each member, who is paid its own reward."""
 
     def __init__(self, envs: Any, seats: Seats, before: np.ndarray | None):
         self._envs, self._seats, self.size = envs, seats, envs.size * seats.count
         envs.keep_infos(REWARDS, PRESENT)
         self._now = seats.apart(envs.observations)
         #: What the members saw a step ago.
-        self.before = np.zeros_like(self._now) if before is None else before * ~envs.fresh[:, None, None]
+        self.before = np.zeros_like(self._now) if before is None else before * ~envs.episode_start[:, None, None]
         self._look()
 
     def step(self, choices: np.ndarray, repeat: int) -> Any:
@@ -84,13 +84,13 @@ class SeatedEnvironments:
             terminated=gone.ravel(),
             truncated=step.truncated.repeat(seats.count),
         )
-        self.fresh = envs.fresh.repeat(seats.count)
-        if envs.fresh.any():
-            self.before[envs.fresh], self._now = 0, seats.apart(envs.observations)
+        self.episode_start = envs.episode_start.repeat(seats.count)
+        if envs.episode_start.any():
+            self.before[envs.episode_start], self._now = 0, seats.apart(envs.observations)
             self._look()
         return seen
 
     def _look(self) -> None:
         envs, seats = self._envs, self._seats
         self.observations, self.masks = seats.rows(self._now, self.before), seats.masks(envs.masks, envs.size)
-        self.fresh = envs.fresh.repeat(seats.count)
+        self.episode_start = envs.episode_start.repeat(seats.count)

@@ -41,11 +41,11 @@ class Stepper(sb3.common.vec_env.VecEnv):
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         step = self.envs.step(self._actions)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for row in np.flatnonzero(self.envs.fresh).tolist():
+        for row in np.flatnonzero(self.envs.episode_start).tolist():
             seen = self.prepare(step.observations)
             last = {key: part[row] for key, part in seen.items()} if isinstance(seen, dict) else seen[row]
             infos[row] = {"terminal_observation": last, "TimeLimit.truncated": not step.terminated[row]}
-        return self.prepare(self.envs.observations), step.rewards.astype(np.float32), self.envs.fresh, infos
+        return self.prepare(self.envs.observations), step.rewards.astype(np.float32), self.envs.episode_start, infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [None] * self.num_envs  # SB3 asks only for render_mode

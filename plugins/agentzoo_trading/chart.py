@@ -1,18 +1,19 @@
 """An episode's chart: price and trades, equity beside both baselines, cash and stock, and drawdown."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.dates import ConciseDateFormatter
 
 from agentzoo.viewing import new_figure, to_picture
 from agentzoo_trading import rules
 from agentzoo_trading.baselines import Macd
-from agentzoo_trading.env import Trading
 
 MAX_MARKS = 2000
 AGENT, BUYS, SELLS = "tab:blue", "tab:green", "tab:red"
 
 
-def _accounts(market: Trading, first: int, actions: list[int]) -> np.ndarray:
+def _accounts(market: Any, first: int, actions: list[int]) -> np.ndarray:
     """The account at each close, under those actions."""
     history = np.zeros((len(actions) + 1, rules.ACCOUNT_WIDTH))
     history[0, rules.CASH] = market.cash
@@ -24,7 +25,7 @@ def _accounts(market: Trading, first: int, actions: list[int]) -> np.ndarray:
     return history
 
 
-def draw(market: Trading, first: int, last: int) -> np.ndarray:
+def draw(market: Any, first: int, last: int) -> np.ndarray:
     times, opens, closes = market.series
     steps = len(market.actions)
     period = np.arange(last + 1 - first) if times is None else times[first : last + 1]

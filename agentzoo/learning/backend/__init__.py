@@ -5,7 +5,7 @@ from typing import Any
 from agentzoo.errors import UsageError, ZooError
 from agentzoo.learning.backend.startup import keras, silenced
 
-State = dict[str, Any]
+State = dict[Any, Any]
 
 if keras.backend.backend() == "jax":
     from agentzoo.learning.backend.jax import Compiler, choose_threads, fused, gradient, has_gpu, scan

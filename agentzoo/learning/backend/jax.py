@@ -28,7 +28,7 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Compiler:
-    def __init__(self, state: dict[str, np.ndarray], fuse: bool, device: str):
+    def __init__(self, state: dict[Any, np.ndarray], fuse: bool, device: str):
         self._device = jax.devices(device)[0]
         self.write(state)
 
@@ -42,9 +42,9 @@ class Compiler:
 
         return call
 
-    def read(self) -> dict[str, np.ndarray]:
+    def read(self) -> dict[Any, np.ndarray]:
         return {name: np.array(held) for name, held in self._state.items()}
 
-    def write(self, state: dict[str, np.ndarray]) -> None:
+    def write(self, state: dict[Any, np.ndarray]) -> None:
         # On a CPU, JAX would share an array that its owner goes on changing.
         self._state = {name: jax.device_put(value.copy(), self._device) for name, value in state.items()}

@@ -11,7 +11,6 @@ from agentzoo.learning.backend.startup import quiet_import, silenced
 
 with quiet_import():
     import tensorflow as tf
-    from tensorflow.compiler.tf2xla.python import xla
 
 #: Multiply-adds in one update, below which a second thread costs more than it gives.
 THREADED_FROM = 6e6
@@ -48,8 +47,8 @@ def _product_gradient(operation: Any, errors: Any) -> tuple[Any, Any]:
     inputs, kernel = operation.inputs
     rows, (fan_in, fan_out) = inputs.shape[0], kernel.shape
 
-    def kept(array: Any) -> Any:  # or XLA would fold the transposes back into the products
-        return xla.optimization_barrier(array)[0]
+    def kept(array: Any) -> Any:  # changes no number, but XLA cannot fold a transpose back into a product across it
+        return tf.maximum(array, tf.float32.min)
 
     if 2 * rows <= fan_out:
         backward = tf.transpose(kept(tf.matmul(kernel, errors, transpose_b=True)))
@@ -83,7 +82,7 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
 class Compiler:
     """Compiles functions `(state, *arrays) -> (changes to the state, array)`. The state stays on the device."""
 
-    def __init__(self, state: dict[str, np.ndarray], fuse: bool, device: str):
+    def __init__(self, state: dict[Any, np.ndarray], fuse: bool, device: str):
         self._fuse, self._device = fuse, device.upper()
         with tf.device(self._device):
             self._variables = {name: tf.Variable(value) for name, value in state.items()}
@@ -105,20 +104,19 @@ class Compiler:
 
         return call
 
-    def read(self) -> dict[str, np.ndarray]:
+    def read(self) -> dict[Any, np.ndarray]:
         return {name: held.numpy() for name, held in self._variables.items()}
 
-    def write(self, state: dict[str, np.ndarray]) -> None:
+    def write(self, state: dict[Any, np.ndarray]) -> None:
         for name, held in self._variables.items():
             held.assign(state[name])
 
 
-def to_tflite(model: Any) -> bytes:
-    """With a batch of one, which lets LiteRT run recurrent layers with its own operations."""
-    signature = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32)
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
+def to_tflite(function: Callable[..., Any], inputs: dict[str, tuple[int, ...]]) -> bytes:
+    """A function of those keywords, whose weights are constants. A batch of one lets LiteRT run recurrent layers."""
+    signature = {name: tf.TensorSpec((1, *shape), tf.float32, name) for name, shape in inputs.items()}
     with silenced():
-        traced = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(signature)
-        frozen = convert_variables_to_constants_v2(traced)
-        return bytes(tf.lite.TFLiteConverter.from_concrete_functions([frozen]).convert())
+        module = tf.Module()
+        module.serve = tf.function(function, autograph=False)
+        traced = module.serve.get_concrete_function(**signature)
+        return bytes(tf.lite.TFLiteConverter.from_concrete_functions([traced], module).convert())

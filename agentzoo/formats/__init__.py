@@ -1,0 +1,1 @@
+"""Files as plain data: Keras models, checkpoints, statistics and settings. Nothing here computes."""

@@ -1,0 +1,1 @@
+"""Other people's Keras models as `Network`s, without running their code."""

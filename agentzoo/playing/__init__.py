@@ -1,0 +1,1 @@
+"""Playing episodes: `act`, `compare`, `play`, and setting an agent up for them."""

@@ -1,0 +1,8 @@
+"""From a network's outputs to actions."""
+
+from agentzoo.policies.categorical import Categorical
+from agentzoo.policies.continuous import Deterministic, Gaussian, Squashed
+from agentzoo.policies.greedy import EpsilonGreedy
+from agentzoo.policies.policy import Policy
+
+__all__ = ["Categorical", "Deterministic", "EpsilonGreedy", "Gaussian", "Policy", "Squashed"]

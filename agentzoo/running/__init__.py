@@ -1,1 +1,0 @@
-"""Playing episodes and training runs."""

@@ -1,1 +1,0 @@
-"""`sweep`: many training runs, on Ray Tune."""

@@ -1,0 +1,1 @@
+"""A run: its budget, evaluation, checkpoints and logs."""

@@ -1,0 +1,52 @@
+"""How much of a run its evaluations may take."""
+
+import math
+
+from agentzoo.training.plan import Plan, Tally
+
+#: Of a run measured in time: evaluations on the way, the last one, and how far that may overrun.
+SHARE_ON_THE_WAY, SHARE_AT_THE_END, GRACE = 0.2, 0.1, 0.05
+#: Evaluation steps for each training step. Counted and not timed, so that a run measured in steps repeats.
+STEPS_PER_STEP = 2
+
+
+class Allowance:
+    """Evaluations that the user has scheduled (`eval_every`) are only held to the end of the budget."""
+
+    def __init__(self, plan: Plan, tally: Tally, longest_episode: float):
+        self._plan, self._tally, self._longest_episode = plan, tally, longest_episode
+        self._scheduled = plan.run_settings.eval_every is not None
+        self._episodes = plan.run_settings.eval_episodes * (plan.run_settings.eval_every != 0)
+
+    def covers_evaluation(self, seconds: float) -> bool:
+        if self._scheduled:
+            return True
+        if self._plan.budget.seconds is None:
+            return self._tally.evaluation_steps <= STEPS_PER_STEP * self._tally.steps
+        expected = self._tally.evaluation_seconds + self._episodes * self._seconds_per_episode(seconds)
+        return expected <= SHARE_ON_THE_WAY * seconds
+
+    def last_episodes(self, seconds: float) -> int:
+        """How many episodes the last evaluation has time for."""
+        if (budget := self._plan.budget.seconds) is None:
+            return self._episodes
+        available = max(SHARE_AT_THE_END * budget, budget - seconds)
+        return min(self._episodes, int(available / self._seconds_per_episode(seconds)))
+
+    def is_time_to_stop(self, seconds: float) -> bool:
+        if (budget := self._plan.budget.seconds) is None or seconds < (1 - SHARE_AT_THE_END) * budget:
+            return False
+        return seconds + self.last_episodes(seconds) * self._seconds_per_episode(seconds) >= budget
+
+    def deadline(self, seconds: float, on_the_way: bool) -> float:
+        """When an evaluation that starts now is given up."""
+        if (budget := self._plan.budget.seconds) is None:
+            return math.inf
+        end = (1 + GRACE) * budget
+        return min(end, seconds + SHARE_ON_THE_WAY * budget) if on_the_way and not self._scheduled else end
+
+    def _seconds_per_episode(self, seconds: float) -> float:
+        """As last measured or, before that, what a training episode took."""
+        tally = self._tally
+        episodes = max(tally.episodes, tally.steps / self._longest_episode, 1)
+        return tally.seconds_per_evaluation_episode or seconds / episodes
