@@ -187,7 +187,8 @@ class PolicyAgent(ActingAgent):
         limits = {"learning_starts": int(WARM_UP_SHARE * steps)}
         if every < settings.train_every and "train_every" not in self.user_settings:
             limits |= {"train_every": every, "num_envs": every, "updates": MAX_UPDATES_PER_STEP * every}
-            limits["target_every"] = max(steps // MIN_TARGET_MOVES, 1)
+            # Replayed so often, a longer return's luck would be learned by heart.
+            limits |= {"target_every": max(steps // MIN_TARGET_MOVES, 1), "n_step": 1}
         for name, limit in limits.items():
             if name not in self.user_settings and getattr(settings, name, 0) > limit:
                 self._unfitted[name] = getattr(settings, name)
