@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 import agentzoo
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 
 HIDDEN, GAMMA, EPSILON, WARM_UP = (128, 128), 0.99, 0.1, 40
 

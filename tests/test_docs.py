@@ -59,9 +59,9 @@ def supply_the_readers_own_files(text):
 @pytest.mark.slow
 @each_page
 def test_the_examples_run(page, zoo, monkeypatch):
-    keep_going, score, background = Run.keep_going, Run._score, []
+    keep_going, score, background = Run.keep_going, Run._returns, []
     monkeypatch.setattr(Run, "keep_going", lambda run, **how: keep_going(run, **how) and run.steps < 200)
-    monkeypatch.setattr(Run, "_score", lambda run, episodes, on_the_way: score(run, 1, on_the_way))
+    monkeypatch.setattr(Run, "_returns", lambda run, episodes, on_the_way: score(run, 1, on_the_way))
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     supply_the_readers_own_files(text := page.read_text())
     try:

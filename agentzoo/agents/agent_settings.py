@@ -6,6 +6,7 @@ from agentzoo.learning.architectures import NetworkSettings
 from agentzoo.learning.learner import LearnerSettings
 from agentzoo.learning.replay import ReplaySettings
 from agentzoo.models.pictures import PictureSettings
+from agentzoo.policies.scouts import ScoutSettings
 from agentzoo.settings import Count, Positive, Settings, Share, includes, setting
 
 
@@ -53,7 +54,7 @@ class PolicySettings(Settings, kw_only=True):
     pass
 
 
-@includes(ReplaySettings)
+@includes(ReplaySettings, ScoutSettings)
 class OffPolicySettings(PolicySettings, kw_only=True):
     pass
 

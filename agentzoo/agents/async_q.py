@@ -212,10 +212,9 @@ class _Role:
 
 def _act(pipe: Pipe, actor: int, board: Board, role: _Role) -> None:
     """An actor's whole life, in its own process."""
-    import agentzoo.learning.fused  # noqa: F401 (so that the import is over before the clock starts)
-
     agent = role.kind(*role.spaces, seed=role.seed, **role.settings)
     agent.set_state(role.state | {"shared": board.vectors, "memory": None, "history": None})
+    agent.import_backend()  # before the clock starts
     agent.updates, agent.origin = role.updates, role.origin
     settings, news = agent.settings, News(actor)
     settings.epsilon_final = agent._final_epsilons[actor]

@@ -6,10 +6,11 @@ from agentzoo.agent import Origin
 from agentzoo.agents.q_agent import QAgent, QSettings
 from agentzoo.learning import Outcome, linear
 from agentzoo.learning.replay import ReplaySettings
+from agentzoo.policies.scouts import ScoutSettings
 from agentzoo.settings import Share, includes, setting
 
 
-@includes(ReplaySettings)
+@includes(ReplaySettings, ScoutSettings)
 class DQNSettings(QSettings, kw_only=True):
     target_every: Annotated[int, setting("Environment steps between updates of the target network.", ge=1)] = 128
     tau: Annotated[float, setting("How far the target network moves then: 1 copies, less is soft.", gt=0, le=1)] = 1.0

@@ -10,8 +10,10 @@ import numpy as np
 from agentzoo.agent import Agent, Origin
 from agentzoo.agents.attributes import SettingsAsAttributes
 from agentzoo.files import PathLike
+from agentzoo.learning import backend
 from agentzoo.learning.learner import Learner, LearnerSettings, Outcome
 from agentzoo.learning.schedules import linear
+from agentzoo.learning.traced import needs_keras
 from agentzoo.models import files
 from agentzoo.models.keras_config import from_state, to_state
 from agentzoo.models.network import Network
@@ -25,7 +27,7 @@ class LearningAgent(SettingsAsAttributes, Agent):
     """A subclass gives `build_networks`, `build_learner` and `iterate`, besides `act`."""
 
     Settings: ClassVar[Any] = LearnerSettings
-    built_in = frozenset({"device", "precision"})
+    built_in = frozenset({"device", "backend", "precision"})
     #: What a checkpoint calls each plain attribute that it holds.
     checkpointed: ClassVar[dict[str, str]] = {name: name for name in ("steps", "progress", "metrics")}
     checkpointed |= {"from_weights": "_from_weights"}
@@ -66,8 +68,11 @@ class LearningAgent(SettingsAsAttributes, Agent):
     def collecting(self, run: RunProtocol) -> Iterator[Any]:
         """Around the whole of `learn`."""
         with run.untimed():
-            import agentzoo.learning.fused  # noqa: F401
+            self.import_backend()
         yield self.environments(run)
+
+    def import_backend(self) -> None:
+        backend.load(needs_keras(self.networks.values(), self.settings))
 
     def learn(self, run: RunProtocol) -> None:
         with self.collecting(run) as source:

@@ -18,6 +18,7 @@ from agentzoo.learning.replay import Batch, Replay
 from agentzoo.learning.rollout import Rollout
 from agentzoo.models.encoders import Encoder, all_finite
 from agentzoo.models.network import STATE, Network
+from agentzoo.policies.scouts import Scouts
 from agentzoo.runs import RunProtocol
 
 LIVES = "lives"
@@ -47,7 +48,7 @@ class PolicyAgent(ActingAgent):
         #: What `fit_to_budget` changed, as it was before.
         self._unfitted: dict[str, Any] = {}
         self._collecting = self._new_context()
-        self._rounds = 0
+        self._rounds, self._scouts = 0, Scouts()
         #: The run whose default loop it is in.
         self._run: RunProtocol | None = None
         self._latest: tuple[Any, Any] = (None, None)
@@ -257,7 +258,7 @@ class PolicyAgent(ActingAgent):
             super().learn(run)
             return
         with run.untimed():
-            import agentzoo.learning.fused  # noqa: F401
+            self.import_backend()
         self._run = run
         try:
             run.play_and_learn(lambda: run.log(**self.metrics))
@@ -297,8 +298,12 @@ class PolicyAgent(ActingAgent):
         )
         legal = self._legal(frames, envs.masks)
         decision = self._decide(self._collecting, frames, legal, self._collects_at_random(), None, starts)
+        share = 0 if self._from_weights or legal is not None else getattr(settings, "scouts", 0)
+        if scouts := share and self._scouts.count(share, len(frames), self.progress):
+            self._scouts.take_over(decision[0], scouts, self.action_policy, self.rng)
         lives = envs.info(LIVES) if settings.life_loss else 0
         step = envs.step(self.action_policy.actions(decision[0]), settings.action_repeat)
+        self._scouts.endings += int(np.count_nonzero(step.terminated)) if scouts else 0
         next_frames = self.encoder.batch(step.observations)
         self._latest = (step.observations, next_frames)  # resizing pictures is too dear to do twice
         lost_life = settings.life_loss and (envs.info(LIVES) < lives) & ~envs.episode_start
@@ -358,6 +363,7 @@ class PolicyAgent(ActingAgent):
             "scale": self._scales and self._scales.get_state(),
             "unit": self._unit and self._unit.get_state(),
             "unfitted": self._unfitted,
+            "scouts": self._scouts.get_state(),
             "memory": None if self._memory is None else self._memory.get_state(),
             "history": self._collecting.frames,
             "recurrent_state": self._collecting.state,
@@ -371,6 +377,8 @@ class PolicyAgent(ActingAgent):
         if state["unit"] is not None:
             self._unit = self.unit_kind()
             self._unit.set_state(state["unit"])
+        if state["scouts"] is not None:
+            self._scouts.set_state(state["scouts"])
         self._unfitted, self._memory = state["unfitted"], None
         if state["memory"] is not None:
             self._memory_for(state["memory"]["num_envs"]).set_state(state["memory"])

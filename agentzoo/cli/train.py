@@ -9,7 +9,7 @@ import click
 import agentzoo
 from agentzoo.cli import options
 from agentzoo.sharing import Arguments
-from agentzoo.viewing.terminal import figure, progress_bar
+from agentzoo.viewing.terminal import figure, printable, progress_bar
 
 if TYPE_CHECKING:
     from agentzoo.training.run import Run
@@ -20,7 +20,8 @@ LINE_SECONDS = 5
 
 @click.command()
 @options.env_option()
-@options.agent_option(help="An agent that learns.")
+@options.agent_option(help="An agent that learns.  [default: one that suits the environment]")
+@click.option("--no-preset", "preset", flag_value=False, default=True, help="Ignore every tuned setting.")
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop after N environment steps in all.")
 @click.option("--time", metavar="90s|5m|2h", help="Stop after this much training in all.")
 @click.option("--target", type=float, metavar="SCORE", help="Stop once 100 fresh episodes average this.")
@@ -43,6 +44,8 @@ def train(as_json: bool, device: str | None, **arguments: Any) -> None:
 
     def report(run: Run) -> None:
         nonlocal printed_at
+        for reason in () if seen else run.plan.reasons:
+            click.echo(printable(f"Using {reason}."), err=True)
         seen[:] = [run]
         budget = run.plan.budget
         show(

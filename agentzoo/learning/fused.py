@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from agentzoo.errors import UsageError
-from agentzoo.learning import backend
+from agentzoo.learning import backend as backends
+from agentzoo.learning.backend import State
 from agentzoo.learning.layout import join
 from agentzoo.learning.packing import Packed, map_columns
-from agentzoo.learning.tensors import Tensor, ops
-from agentzoo.learning.traced import COMPILED_FROM, Evaluator, Traced, choose_precision
+from agentzoo.learning.tensors import Tensor, ops, tracing_in
+from agentzoo.learning.traced import COMPILED_FROM, Evaluator, Traced, TracedInKeras, choose_precision, needs_keras
 from agentzoo.learning.updates import Update, clip_norm
 from agentzoo.learning.weights import WeightVector, places
 from agentzoo.models.network import Network
@@ -29,20 +30,13 @@ class Program:
     """A compiled call whose output is diagnostics and then weights, or a gradient."""
 
     def __init__(self, call: Callable[..., np.ndarray], legend: Legend):
-        self._call, self._has_run = call, False
+        self.run = call
         positions: dict[tuple[str, bool], list[int]] = collections.defaultdict(list)
         self.diagnostics_size = 0
         for name, size, by_row in legend:
             positions[name, by_row] += range(self.diagnostics_size, self.diagnostics_size + size)
             self.diagnostics_size += size
         self._positions = {key: np.array(where) for key, where in positions.items()}
-
-    def run(self, *arrays: np.ndarray) -> np.ndarray:
-        if self._has_run:
-            return self._call(*arrays)
-        self._has_run = True
-        with backend.silenced():  # XLA announces its first compilation, whatever the log level
-            return self._call(*arrays)
 
     def diagnostics(self, output: np.ndarray) -> tuple[dict[str, float], dict[str, np.ndarray]]:
         pieces = [(name, by_row, output[where]) for (name, by_row), where in self._positions.items()]
@@ -79,12 +73,14 @@ class FusedUpdates:
         self._settings, weights = _Watched(settings), places(networks)
         layered = {name: network for name, network in networks.items() if isinstance(network, Network)}
         convolves = any(network.has_convolutions for network in layered.values())
+        self._backend = backend = backends.load(through_keras := needs_keras(networks.values(), settings))
         backend.choose_threads(np.inf if convolves else settings.batch_size * sum(w.size for w in weights.values()))
-        self._device = backend.choose_device(settings.device)
+        self._device = backends.choose_device(backend, settings.device)
         #: Whether XLA compiles all of it. On a CPU, oneDNN's convolutions are faster.
         self._all_xla = self._device != "cpu" or not convolves
         self.precision = choose_precision(list(layered.values()), self._device, settings, precision)
-        self._traced = {name: Traced(network, self.precision == "bfloat16") for name, network in layered.items()}
+        kind = TracedInKeras if through_keras else Traced
+        self._traced = {name: kind(network, self.precision == "bfloat16") for name, network in layered.items()}
 
         self._trained: list[WeightVector] = []
         for update in updates:
@@ -94,7 +90,7 @@ class FusedUpdates:
                 raise UsageError(f"{update.trains} has no trainable weights, or more than one update trains it.")
             self._trained.append(WeightVector({place: weights.pop(place) for place in own}, is_trained=True))
         self.fixed = WeightVector(weights)
-        start: backend.State = {}
+        start: State = {}
         for number, (update, vector) in enumerate(zip(updates, self._trained, strict=True)):
             copies = ("online", "target") if targets & set(update.networks) else ("online",)
             start |= {(name, number): vector.flat for name in copies}
@@ -106,25 +102,25 @@ class FusedUpdates:
         self._evaluators: dict[Network, Evaluator] = {}
         self._period = math.lcm(*(update.every for update in updates))
 
-    def program(self, packed: Packed, updates: int, count: int, moves_targets: bool) -> tuple[Program, bool]:
-        """The call for such a round, and whether it has yet to be run."""
+    def program(self, packed: Packed, updates: int, count: int, moves_targets: bool) -> Program:
         options = (updates, count % self._period, moves_targets)
         return self._compiled(packed, options, functools.partial(self._round, packed, *options))
 
     def gradient_program(self, packed: Packed) -> Program:
-        return self._compiled(packed, "gradient", functools.partial(self._bare_gradient, packed))[0]
+        return self._compiled(packed, "gradient", functools.partial(self._bare_gradient, packed))
 
-    def _compiled(self, packed: Packed, options: Any, function: Callable[..., Any]) -> tuple[Program, bool]:
+    def _compiled(self, packed: Packed, options: Any, function: Callable[..., Any]) -> Program:
         if found := self._programs.get((packed.signature, options, self._settings.values_read())):
-            return found, False
+            return found
         legend: Legend = []
-        program = Program(self._compiler.compile(functools.partial(function, legend), packed.arrays), legend)
+        with tracing_in(self._backend):
+            program = Program(self._compiler.compile(functools.partial(function, legend), packed.arrays), legend)
         self._programs[packed.signature, options, self._settings.values_read()] = program
-        return program, True
+        return program
 
     def _round(
         self, packed: Packed, updates: int, phase: int, moves_targets: bool, legend: Legend, state: Any, *arrays: Tensor
-    ) -> tuple[backend.State, Tensor]:
+    ) -> tuple[State, Tensor]:
         batch, own = packed.unpack(*arrays)
         learning_rate, sync, tau, count = ops.unstack(own["controls"])
         fixed = self.fixed.layout.split(own["fixed"], ops)
@@ -154,7 +150,7 @@ class FusedUpdates:
         changing = [{name: v for name, v in one.items() if moves_targets or name != "target"} for one in start]
         (blocks, rest), period, output = divmod(updates, self._period), self._period, []
         if blocks:
-            changing, figures = backend.scan(lambda carry, i: steps(carry, i * period, period), changing, blocks)
+            changing, figures = self._backend.scan(lambda carry, i: steps(carry, i * period, period), changing, blocks)
             output.append(ops.reshape(figures, (-1,)))
         if rest:
             changing, figures = steps(changing, blocks * period, rest)
@@ -169,7 +165,7 @@ class FusedUpdates:
             at = [own | {"online": flat} if other == number else own for other, own in enumerate(vectors)]
             return self._loss(number, self._nets(at, fixed), batch, legend)
 
-        return backend.gradient(loss, vectors[number]["online"], self._all_xla and self._device == "cpu")
+        return self._backend.gradient(loss, vectors[number]["online"], self._all_xla and self._device == "cpu")
 
     def _loss(self, number: int, nets: Any, batch: Any, legend: Legend) -> tuple[Tensor, Tensor]:
         update = self._updates[number]
@@ -186,7 +182,7 @@ class FusedUpdates:
             direction, *slots = update.optimizer.step(clip_norm(gradient, limit), count, *slots)
             return online - rate * direction, *slots
 
-        step = descend if self._all_xla else backend.fused(descend)
+        step = descend if self._all_xla else self._backend.fused(descend)
         return vectors | dict(zip(names, step(gradient, count, rate, *map(vectors.get, names)), strict=True))
 
     def _nets(self, vectors: list[Vectors], fixed: dict[Any, Tensor]) -> SimpleNamespace:
@@ -208,7 +204,7 @@ class FusedUpdates:
     def present_weights(self) -> np.ndarray:
         return join(places(self._networks).values())
 
-    def _bare_gradient(self, packed: Packed, legend: Legend, _: Any, *arrays: Tensor) -> tuple[backend.State, Tensor]:
+    def _bare_gradient(self, packed: Packed, legend: Legend, _: Any, *arrays: Tensor) -> tuple[State, Tensor]:
         batch, own = packed.unpack(*arrays)
         layout, trained = WeightVector(places(self._networks)).layout, self._trained[0].layout.shapes
         legend.clear()
@@ -217,7 +213,7 @@ class FusedUpdates:
             weights = {at: w if at in trained else ops.stop_gradient(w) for at, w in layout.split(flat, ops).items()}
             return self._loss(0, self._bound(weights, weights), SimpleNamespace(**batch), legend)
 
-        gradient, figures = backend.gradient(loss, own["weights"], self._all_xla and self._device == "cpu")
+        gradient, figures = self._backend.gradient(loss, own["weights"], self._all_xla and self._device == "cpu")
         return {}, ops.concatenate([figures, clip_norm(gradient, self._settings.gradient_clip)])
 
     def take_weights(self, output: np.ndarray) -> None:
@@ -231,7 +227,9 @@ class FusedUpdates:
         if len(inputs) < COMPILED_FROM or not network.has_convolutions:
             return network(inputs, outputs, **more)
         if network not in self._evaluators:
-            self._evaluators[network] = Evaluator(self._traced[name], network, self._all_xla, self._device)
+            self._evaluators[network] = Evaluator(
+                self._traced[name], network, self._backend, self._all_xla, self._device
+            )
         return self._evaluators[network](inputs, outputs, more)
 
     def refresh(self) -> None:

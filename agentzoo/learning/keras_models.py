@@ -1,11 +1,11 @@
 """Between a `Network` and a live Keras model."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from agentzoo.errors import ZooError
 from agentzoo.formats.keras_layouts import ModelFile, StoredLayer
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models.files import blaming
 from agentzoo.models.importing.from_config import assemble
 from agentzoo.models.importing.hints import Hints, Reading
@@ -14,10 +14,10 @@ from agentzoo.models.network import INPUT, Network
 from agentzoo.models.ops import GATES
 
 
-def to_keras(network: Network, unroll: bool = False, bfloat16: bool = False, fed: bool = False) -> Any:
+def to_keras(network: Network, unroll: bool = False, coarse: Container[str] = (), fed: bool = False) -> Any:
     """A functional model with the network's layers. Its weights are zero until `copy_to_keras`.
 
-    With `fed`, it takes what `Network.feed` gives.
+    The `coarse` layers work in bfloat16. With `fed`, it takes what `Network.feed` gives.
     """
     exact = INPUT if network.offset is not None and not fed else None
     given = {
@@ -25,7 +25,6 @@ def to_keras(network: Network, unroll: bool = False, bfloat16: bool = False, fed
         for name, shape in network.inputs.items()
     }
     tensors = given | ({INPUT: keras.layers.Rescaling(**network.offset_config)(given[INPUT])} if exact else {})
-    coarse = _coarse_layers(network) if bfloat16 else set()
     for layer in network.layers:
         config = {**layer.config, "dtype": "mixed_bfloat16" if layer.name in coarse else "float32"}
         if layer.kind == "Dense" or "Conv" in layer.kind or layer.kind in GATES:
@@ -41,15 +40,10 @@ def to_keras(network: Network, unroll: bool = False, bfloat16: bool = False, fed
     return keras.Model(given[INPUT] if list(given) == [INPUT] else given, outputs, name=model_name(network))
 
 
-def _coarse_layers(network: Network) -> set[str]:
-    """Values differ by less than bfloat16 can tell, so whatever follows the first Dense layer keeps float32."""
-    coarse, open_ended = set(), {name for name, shape in network.inputs.items() if len(shape) > 1}
-    several = sum(layer.kind == "Dense" for layer in network.layers) > 1
-    for layer in network.layers:
-        if set(layer.inputs) <= (open_ended if len(network.inputs) > 1 else open_ended | {INPUT}):
-            coarse.update([layer.name] if layer.kind != "Dense" or several else [])
-            open_ended.update([layer.name] if layer.kind != "Dense" else [])
-    return coarse
+def call_under(layer: Any, weights: list[Any], inputs: Any) -> Any:
+    """A Keras layer's output, with those weights in place of its own."""
+    with keras.StatelessScope(list(zip(layer.weights, weights, strict=True))):
+        return layer(inputs)
 
 
 def copy_to_keras(network: Network, model: Any) -> Any:

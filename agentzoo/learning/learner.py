@@ -5,13 +5,13 @@ their weights as views of it.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from agentzoo.errors import NonFiniteError
 from agentzoo.learning.forks import claim_backend
+from agentzoo.learning.fused import FusedUpdates
 from agentzoo.learning.packing import Packed
 from agentzoo.learning.updates import Update
 from agentzoo.models.network import Network
@@ -28,6 +28,10 @@ class LearnerSettings(Settings, kw_only=True):
     batch_size: Annotated[Count, setting("Transitions in one update.")] = 64
     gradient_clip: Annotated[NotNegative | None, setting("The largest norm of a gradient; none or 0 for any.")] = 10.0
     device: Device = "auto"
+    backend: Annotated[
+        Literal["auto", "keras"],
+        setting("keras: always Keras's backend; auto: JAX by itself for dense networks.", "user"),
+    ] = "auto"
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"],
         setting("float32, bfloat16, or auto: bfloat16 for large convolutions, on a CPU that has it.", "user"),
@@ -64,8 +68,6 @@ class Learner:
 
     def start(self, settings: Any, precision: str | None = None) -> Self:
         """Import the backend, and take over the networks' weights. `precision` is what a resumed run had."""
-        from agentzoo.learning.fused import FusedUpdates
-
         claim_backend()
         self._fused = FusedUpdates(self._networks, *self._declared, settings, precision)
         return self
@@ -92,16 +94,8 @@ class Learner:
         claim_backend()
         fused = self._fused
         packed = Packed(batch, controls=[learning_rate, sync, tau or 0, self.count], fixed=fused.fixed.flat)
-        program, is_new = fused.program(packed, updates, self.count, moves_targets=tau is not None)
-        if meanwhile is None or is_new:
-            output = program.run(*packed.arrays)
-            if meanwhile:
-                meanwhile()
-        else:
-            with ThreadPoolExecutor(1) as thread:
-                working = thread.submit(program.run, *packed.arrays)
-                meanwhile()
-                output = working.result()
+        program = fused.program(packed, updates, self.count, moves_targets=tau is not None)
+        output = program.run(*packed.arrays, meanwhile=meanwhile)
         self._require_finite(output)
         fused.take_weights(output)
         self.count += updates

@@ -1,17 +1,31 @@
-"""`keras.ops`, imported at first use, so that a module with a loss in it still plays without TensorFlow."""
+"""The functions that losses are written in. A module with a loss in it imports no backend, so it still plays at once."""
 
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
+from agentzoo.learning import backend
+
 Tensor = Any
+_tracing: ContextVar[Any] = ContextVar("tracing", default=None)
+
+
+@contextlib.contextmanager
+def tracing_in(chosen: Any) -> Iterator[None]:
+    """`ops` are that backend's meanwhile."""
+    token = _tracing.set(chosen)
+    try:
+        yield
+    finally:
+        _tracing.reset(token)
 
 
 class _Operations:
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # tools that inspect a module must not set the import off
+        if name.startswith("_"):  # tools that inspect a module must not set an import off
             raise AttributeError(name)
-        from agentzoo.learning.backend import keras
-
-        return getattr(keras.ops, name)
+        return getattr((_tracing.get() or backend.load(through_keras=False)).ops, name)
 
 
 ops: Any = _Operations()

@@ -7,47 +7,82 @@ from typing import Any
 
 import numpy as np
 
-from agentzoo.learning import backend
 from agentzoo.learning.architectures import UNIT, value_unit
-from agentzoo.learning.backend import keras
-from agentzoo.learning.keras_models import to_keras
 from agentzoo.learning.layout import Layout
-from agentzoo.learning.tensors import Tensor, ops
-from agentzoo.models.network import NEXT_STATE, STATE, Layer, Network, join_outputs
+from agentzoo.learning.tensors import Tensor, ops, tracing_in
+from agentzoo.models.network import INPUT, NEXT_STATE, STATE, Layer, Network, join_outputs
+from agentzoo.models.ops import is_portable
 
 #: By a layer's name, and which of its weights.
 Weights = dict[tuple[str, int], Tensor]
 #: Multiply-adds in one batch's convolutions, from which bfloat16 is faster by enough to be worth its rounding.
 WORTH_ROUNDING = 5e7
+#: Narrower Dense layers gain nothing from it.
+COARSE_FROM_WIDTH = 32
 #: Convolutions over this many rows are faster compiled than in NumPy, and over more they outgrow the cache.
 COMPILED_FROM, COMPILED_AT_ONCE = 4, 128
+
+
+def needs_keras(networks: Iterable[Any], settings: Any) -> bool:
+    """Dense networks do not: their own ops run on JAX's arrays."""
+    layers = (layer for network in networks for layer in getattr(network, "layers", ()))
+    return settings.backend == "keras" or settings.device == "gpu" or not all(is_portable(one.op) for one in layers)
 
 
 class Traced:
     def __init__(self, network: Network, bfloat16: bool = False):
         self.network = network
-        model = to_keras(network, unroll=True, bfloat16=bfloat16, fed=True)
-        self._layers = {layer.name: layer for layer in model.layers}
-        self._variables = {
-            (layer.name, index): variable
+        self._coarse = coarse_layers(network) if bfloat16 else set()
+        self.trainable = {
+            (layer.name, index)
             for layer in network.layers
-            if layer.weights and layer.name in self._layers
-            for index, variable in enumerate(self._layers[layer.name].weights)
+            for index in range(len(layer.weights) - 2 * (layer.kind == "BatchNormalization"))  # but its statistics
+            if layer.trainable
         }
-        self.trainable = {place for place, variable in self._variables.items() if variable.trainable}
 
     def at(self, weights: Weights, unit: Tensor = None) -> "Bound":
         return Bound(self, weights, unit)
 
     def run(self, layers: Iterable[Layer], weights: Weights, unit: Tensor, values: dict[str, Tensor]) -> None:
         """Add those layers' outputs to `values`."""
-        with keras.StatelessScope([(variable, weights[place]) for place, variable in self._variables.items()]):
-            for layer in layers:
-                inputs = [values[source] for source in layer.inputs]
-                if layer.name == UNIT:
-                    values[UNIT] = inputs[0] if unit is None else inputs[0] * unit
-                else:
-                    values[layer.name] = self._layers[layer.name](inputs if len(inputs) > 1 else inputs[0])
+        for layer in layers:
+            inputs = [values[source] for source in layer.inputs]
+            if layer.name == UNIT:
+                values[UNIT] = inputs[0] if unit is None else inputs[0] * unit
+            else:
+                values[layer.name] = self._call(
+                    layer, [weights[layer.name, i] for i in range(len(layer.weights))], inputs
+                )
+
+    def _call(self, layer: Layer, weights: list[Tensor], inputs: list[Tensor]) -> Tensor:
+        dtype = "bfloat16" if layer.name in self._coarse else "float32"
+        return layer.under([ops.cast(weight, dtype) for weight in weights], *(ops.cast(x, dtype) for x in inputs))
+
+
+class TracedInKeras(Traced):
+    def __init__(self, network: Network, bfloat16: bool = False):
+        from agentzoo.learning import keras_models
+
+        super().__init__(network, bfloat16)
+        model = keras_models.to_keras(network, unroll=True, coarse=self._coarse, fed=True)
+        self._layers, self._call_under = {layer.name: layer for layer in model.layers}, keras_models.call_under
+
+    def _call(self, layer: Layer, weights: list[Tensor], inputs: list[Tensor]) -> Tensor:
+        return self._call_under(self._layers[layer.name], weights, inputs if len(inputs) > 1 else inputs[0])
+
+
+def coarse_layers(network: Network) -> set[str]:
+    """Those that may be in bfloat16. Values differ by less than it can tell, so the last layers keep float32."""
+    if not network.has_convolutions:
+        dense = (layer for layer in network.layers if layer.kind == "Dense")
+        return {layer.name for layer in dense if min(layer.weights[0].shape) >= COARSE_FROM_WIDTH}
+    coarse, open_ended = set(), {name for name, shape in network.inputs.items() if len(shape) > 1}
+    several = sum(layer.kind == "Dense" for layer in network.layers) > 1
+    for layer in network.layers:
+        if set(layer.inputs) <= (open_ended if len(network.inputs) > 1 else open_ended | {INPUT}):
+            coarse.update([layer.name] if layer.kind != "Dense" or several else [])
+            open_ended.update([layer.name] if layer.kind != "Dense" else [])
+    return coarse
 
 
 class Bound:
@@ -123,8 +158,8 @@ def choose_precision(networks: list[Network], device: str, settings: Any, used: 
 class Evaluator:
     """A compiled forward pass, with a copy of the weights that it takes again once `is_stale` is set."""
 
-    def __init__(self, traced: Traced, network: Network, all_xla: bool, device: str):
-        self._traced, self._network, self.is_stale = traced, network, False
+    def __init__(self, traced: Traced, network: Network, backend: Any, all_xla: bool, device: str):
+        self._traced, self._network, self._backend, self.is_stale = traced, network, backend, False
         self._compiler = backend.Compiler(self._weights(), all_xla, device)
         self._compiled: dict[Any, Callable[..., np.ndarray]] = {}
 
@@ -141,7 +176,8 @@ class Evaluator:
             }
             arrays = [np.array(value_unit(network), np.float32), *fed.values()]
             if (key := (*ends, *((name, a.shape, a.dtype) for name, a in fed.items()))) not in self._compiled:
-                self._compiled[key] = self._compiler.compile(functools.partial(self._forward, [*fed], ends), arrays)
+                with tracing_in(self._backend):
+                    self._compiled[key] = self._compiler.compile(functools.partial(self._forward, [*fed], ends), arrays)
             layout = Layout({name: (len(arrays[1]), *network.shapes[end]) for name, end in ends.items()})
             pieces.append(layout.split(self._compiled[key](*arrays)))
         joined = join_outputs(pieces)

@@ -44,10 +44,14 @@ class Layer:
         vars(self).update(state, op=msgspec.convert(state["op"], OPS[state["kind"]]))
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self.under(self.weights, *inputs) if self.per_step else self.op(self.weights, *inputs)
+
+    def under(self, weights: list[Any], *inputs: Any) -> Any:
+        """Its output with other weights."""
         if not self.per_step:
-            return self.op(self.weights, *inputs)
+            return self.op(weights, *inputs)
         (x,) = inputs
-        y = self.op(self.weights, x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]))
+        y = self.op(weights, x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]))
         return y.reshape(*x.shape[:2], *y.shape[1:])
 
 

@@ -1,6 +1,7 @@
 """Keras layers in NumPy. An op's fields are its Keras 3 constructor's arguments; data is channels-last.
 
-Every op also takes an empty batch, which is how shapes are worked out without allocating anything.
+Every op also takes an empty batch, which is how shapes are worked out without allocating anything. The portable
+ones take their functions from their input, so they run on JAX's arrays too.
 """
 
 import functools
@@ -11,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from agentzoo.models.activations import ACTIVATIONS, elu, softmax
+from agentzoo.models.activations import ACTIVATIONS, elu, library_of, softmax
 
 MAX_VALUES = 1 << 26  # in any one array, for one observation
 MAX_TIME_STEPS = 4096
@@ -57,14 +58,14 @@ class Dense(_Unary):
         return [(shape[-1], self.units), (self.units,)][: 1 + self.use_bias]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        y = x @ weights[0] if x.ndim == 2 else np.tensordot(x, weights[0], 1)  # one product, not one for each row
+        y = x @ weights[0] if x.ndim == 2 else library_of(x).tensordot(x, weights[0], 1)  # not a product for each row
         if self.use_bias:
             y += weights[1]
         return _activated(y, self.activation)
 
 
 def _activated(y: np.ndarray, activation: str) -> np.ndarray:
-    return np.maximum(y, 0, out=y) if activation == "relu" else ACTIVATIONS[activation](y)
+    return np.maximum(y, 0, out=y) if activation == "relu" and type(y) is np.ndarray else ACTIVATIONS[activation](y)
 
 
 def _windows(x: np.ndarray, size: Shape, strides: Shape, padding: Padding, fill: float = 0) -> np.ndarray:
@@ -197,7 +198,7 @@ class BatchNormalization(_Unary):
         trailing = x.ndim - 1 - self.axis % x.ndim
         if trailing:
             weights = [weight.reshape(-1, *[1] * trailing) for weight in weights]
-        factor = (weights[0] if self.scale else 1) / np.sqrt(weights[-1] + self.epsilon)
+        factor = (weights[0] if self.scale else 1) / library_of(x).sqrt(weights[-1] + self.epsilon)
         y = (x - weights[-2]) * factor
         return y + weights[-3] if self.center else y
 
@@ -212,15 +213,15 @@ class LayerNormalization(_Unary):
         return [tuple(shape[axis] for axis in self.axis)] * (self.center + self.scale)
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        if self.axis in ((-1,), (x.ndim - 1,)):  # the usual case, in half the passes over x
+        if type(x) is np.ndarray and self.axis in ((-1,), (x.ndim - 1,)):  # the usual case, in half the passes over x
             share = 1 / x.shape[-1]
             y = x - (np.einsum("...i->...", x) * share)[..., None]
             y *= ((np.vecdot(y, y) * share + self.epsilon) ** -0.5)[..., None]
         else:
             axes = {axis % x.ndim for axis in self.axis}
-            weights = [np.expand_dims(weight, sorted(set(range(x.ndim)) - axes)) for weight in weights]
+            weights = [library_of(x).expand_dims(weight, sorted(set(range(x.ndim)) - axes)) for weight in weights]
             y = x - x.mean(self.axis, keepdims=True)
-            y /= np.sqrt((y * y).mean(self.axis, keepdims=True) + self.epsilon)
+            y *= 1 / library_of(x).sqrt((y * y).mean(self.axis, keepdims=True) + self.epsilon)
         if self.scale:
             y *= weights[0]
         if self.center:
@@ -280,8 +281,8 @@ class ReLU(_Unary):
     threshold: float = 0.0
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        y = np.where(x > self.threshold, x, self.negative_slope * (x - self.threshold))
-        return y if self.max_value is None else np.minimum(y, self.max_value)
+        y = library_of(x).where(x > self.threshold, x, self.negative_slope * (x - self.threshold))
+        return y if self.max_value is None else library_of(x).minimum(y, self.max_value)
 
 
 class ELU(_Unary):
@@ -298,7 +299,7 @@ class PReLU(_Unary):
         return [tuple(1 if axis in (self.shared_axes or ()) else shape[axis] for axis in range(1, len(shape)))]
 
     def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        return np.where(x > 0, x, weights[0] * x)
+        return library_of(x).where(x > 0, x, weights[0] * x)
 
 
 class Softmax(_Unary):
@@ -312,12 +313,13 @@ class Concatenate(Op):
     axis: int = -1
 
     def __call__(self, weights: Weights, *inputs: np.ndarray) -> np.ndarray:
-        return np.concatenate(inputs, self.axis)
+        return library_of(inputs[0]).concatenate(inputs, self.axis)
 
 
-def _merge(combine: Any, divide: bool = False) -> type[Op]:
+def _merge(function: str, divide: bool = False) -> type[Op]:
     class Merge(Op):
         def __call__(self, weights: Weights, *inputs: np.ndarray) -> np.ndarray:
+            combine = getattr(library_of(inputs[0]), function)
             rank = max(x.ndim for x in inputs)  # Keras pads shorter shapes just after the batch axis
             y = functools.reduce(combine, (x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in inputs))
             return y / len(inputs) if divide else y
@@ -387,10 +389,15 @@ _PLAIN = (
 OPS: dict[str, type[Op]] = {
     **{op.__name__: op for op in _PLAIN},
     **{f"{op.__name__}{rank}D": op for op in _SPATIAL for rank in (1, 2, 3)},
-    "Add": _merge(np.add),
-    "Subtract": _merge(np.subtract),
-    "Multiply": _merge(np.multiply),
-    "Average": _merge(np.add, divide=True),
-    "Maximum": _merge(np.maximum),
-    "Minimum": _merge(np.minimum),
+    "Add": _merge("add"),
+    "Subtract": _merge("subtract"),
+    "Multiply": _merge("multiply"),
+    "Average": _merge("add", divide=True),
+    "Maximum": _merge("maximum"),
+    "Minimum": _merge("minimum"),
 }
+
+
+def is_portable(op: Op) -> bool:
+    unportable = (Conv, MaxPooling, ZeroPadding1D, ZeroPadding2D, SimpleRNN)
+    return not isinstance(op, unportable) and getattr(op, "activation", None) != "gelu"

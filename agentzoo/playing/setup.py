@@ -19,7 +19,7 @@ from agentzoo.playing.trial import better_guess, other_readings
 from agentzoo.registry import environments
 from agentzoo.registry.agents import agent_class, fitting_agents
 from agentzoo.registry.environments import Environment
-from agentzoo.registry.presets import find_preset
+from agentzoo.registry.presets import Preset, find_preset
 from agentzoo.runs import RunSettings
 from agentzoo.sharing import Arguments, differing
 
@@ -55,10 +55,12 @@ def prepare(
     settings: Mapping[str, Any] | None = None,
     env_args: Mapping[str, Any] | None = None,
     use_shipped: bool = True,
+    use_preset: bool = True,
 ) -> Setup:
     name = str(env) if isinstance(env, Path) else env
     spec, kind = environments.resolve(name), agent_class(agent)  # type: ignore[arg-type]
     preset, settings, env_args = find_preset(agent, spec), dict(settings or {}), dict(env_args or {})
+    preset = preset if use_preset else Preset(agent, spec.id, adapt=preset.adapt)
     known = settings_module.fields(kind.Settings)
     run_names = settings_module.fields(RunSettings).keys() - known.keys() if kind.can_learn() else set()
     for key in settings.keys() - known.keys() - run_names:

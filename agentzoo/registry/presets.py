@@ -62,5 +62,11 @@ def find_preset(agent: str, spec: EnvSpec) -> Preset:
     return found[0] if found else Preset(agent, spec.id)
 
 
+def presets_for(spec: EnvSpec) -> list[Preset]:
+    """Each agent's, with those for this very id first."""
+    every = [preset for preset, _ in all_presets().values()]
+    return [one for key in (spec.id, str(spec.entry_point)) for one in every if one.env == key]
+
+
 def shipped() -> list[tuple[Preset, str]]:
     return [(preset, source) for preset, source in all_presets().values() if preset.weights]

@@ -6,8 +6,8 @@ from agentzoo.training.plan import Plan, Tally
 
 #: Of a run measured in time: evaluations on the way, the last one, and how far that may overrun.
 SHARE_ON_THE_WAY, SHARE_AT_THE_END, GRACE = 0.2, 0.1, 0.05
-#: Evaluation steps for each training step. Counted and not timed, so that a run measured in steps repeats.
-STEPS_PER_STEP = 2
+#: Evaluation steps for each training step and update. Counted and not timed, so that a run measured in steps repeats.
+STEPS_PER_STEP, STEPS_PER_UPDATE = 0.2, 2
 
 
 class Allowance:
@@ -18,11 +18,11 @@ class Allowance:
         self._scheduled = plan.run_settings.eval_every is not None
         self._episodes = plan.run_settings.eval_episodes * (plan.run_settings.eval_every != 0)
 
-    def covers_evaluation(self, seconds: float) -> bool:
+    def covers_evaluation(self, seconds: float, updates: int) -> bool:
         if self._scheduled:
             return True
         if self._plan.budget.seconds is None:
-            return self._tally.evaluation_steps <= STEPS_PER_STEP * self._tally.steps
+            return self._tally.evaluation_steps <= STEPS_PER_STEP * self._tally.steps + STEPS_PER_UPDATE * updates
         expected = self._tally.evaluation_seconds + self._episodes * self._seconds_per_episode(seconds)
         return expected <= SHARE_ON_THE_WAY * seconds
 

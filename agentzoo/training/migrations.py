@@ -20,7 +20,7 @@ def _migrate_q_agents(state: Any) -> bool:
     if not state.keys() >= {"network", "learner", "memory", "counts"}:
         return sum(map(_migrate_q_agents, state.values())) > 0
     unstated = {"name": "q", "companions": {}, "unfitted": {}}
-    state.update(unstated | dict.fromkeys(("precision", "unit", "recurrent_state", "noise")) | state)
+    state.update(unstated | dict.fromkeys(("precision", "unit", "recurrent_state", "noise", "scouts")) | state)
     state["counts"] = {_RENAMED_COUNTS.get(name, name.lstrip("_")): count for name, count in state["counts"].items()}
     if state["memory"] is not None:
         state["memory"]["num_envs"] = state["memory"].pop("lanes")

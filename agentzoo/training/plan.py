@@ -39,6 +39,8 @@ class Plan(msgspec.Struct, kw_only=True):
     #: The schedules span this many steps or, failing that, seconds. A resume does not change them.
     horizon_steps: int | None
     horizon_seconds: float | None
+    #: What was chosen for the user, and why.
+    reasons: list[str] = []
 
     def first_seed(self, stream: str) -> int:
         """The number of the stream's first episode, which `seeds` turns into its seed."""

@@ -28,7 +28,9 @@ from agentzoo.training.logs import Logs
 from agentzoo.training.plan import Plan, Tally
 
 EVALUATIONS_PER_HORIZON = 20
-CONFIRMING_EPISODES = 100
+#: Towards a target, the first comes after this many steps, and each later one after this many times as many.
+FIRST_EVALUATION, EVALUATION_GROWTH = 1000, 1.15
+CONFIRMING_EPISODES, FIRST_CONFIRMING = 100, 20
 REPORT_SECONDS = 0.25
 
 log = logging.getLogger("agentzoo")
@@ -134,7 +136,7 @@ class Run:
         """Call this between steps, whenever the agent's state is whole. False means: return from `learn`."""
         tally = self.tally
         if can_evaluate and not self.interrupted and (due := self._evaluations_due()) > tally.evaluations:
-            if self._allowance.covers_evaluation(self.seconds):
+            if self._allowance.covers_evaluation(self.seconds, self.agent.updates):
                 self.evaluate()
             if not self.interrupted or tally.evaluated_at == self.steps:  # else a resume makes up for it
                 tally.evaluations = due
@@ -156,9 +158,9 @@ class Run:
             return
         before, score, finished = (tally.evaluation_episodes, tally.evaluation_steps), None, False
         with self._making_room(), contextlib.suppress(_GivenUp):
-            score = self._score(episodes, on_the_way=not last)
+            score = float(self._returns(episodes, on_the_way=not last).mean())
             if target is not None and score >= target:
-                score = self._score(CONFIRMING_EPISODES, on_the_way=False)
+                score = self._confirmed(target)
                 tally.target_reached = score >= target
             finished = True
         if not finished and self.interrupted:
@@ -228,6 +230,8 @@ class Run:
         self._report()
         weights = next((str(path) for path in (self._best, self._last) if trained and path.exists()), None)
         return Result(
+            agent=self.plan.agent,
+            chosen=self.plan.reasons,
             run_dir=str(self.folder.path),
             weights=weights,
             steps=self.steps,
@@ -255,7 +259,8 @@ class Run:
     def _evaluations_due(self) -> int:
         every = self.plan.run_settings.eval_every
         if every is None:
-            return int(self.progress * EVALUATIONS_PER_HORIZON)
+            early = math.log(max(self.steps / FIRST_EVALUATION, 1), EVALUATION_GROWTH)
+            return int(self.progress * EVALUATIONS_PER_HORIZON + (0 if self.plan.budget.target is None else early))
         return self.steps // every if every else 0
 
     @property
@@ -278,7 +283,14 @@ class Run:
         with set_aside, contextlib.closing(self._player):
             yield
 
-    def _score(self, episodes: int, on_the_way: bool) -> float:
+    def _confirmed(self, target: float) -> float:
+        """The mean of more episodes, which are cut short if the first of them miss the target too."""
+        returns = self._returns(FIRST_CONFIRMING, on_the_way=False)
+        if returns.mean() >= target:
+            returns = np.append(returns, self._returns(CONFIRMING_EPISODES - FIRST_CONFIRMING, on_the_way=False))
+        return float(returns.mean())
+
+    def _returns(self, episodes: int, on_the_way: bool) -> np.ndarray:
         tally, player, started = self.tally, self._player, self.seconds
         deadline = self._allowance.deadline(started, on_the_way)
 
@@ -291,14 +303,14 @@ class Run:
         tally.evaluation_episodes += episodes
         player.on_steps, player.cap = count, self._player_environment.step_cap
         try:
-            score = float(self._noting_failure(player.evaluate, self.agent, seeds.tolist()).mean())
+            returns = self._noting_failure(player.evaluate, self.agent, seeds.tolist())
         finally:
             tally.evaluation_seconds += self.seconds - started
             tally.seconds_per_evaluation_episode = (self.seconds - started) / episodes
         if player.capped and not self._has_told_of_cap:
             self._has_told_of_cap = True
             log.warning("%s has no time limit: evaluation cuts episodes at %s steps.", self.plan.env, f"{player.cap:,}")
-        return score
+        return np.asarray(returns)
 
     def _noting_failure(self, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """For calls that leave the agent whole if they raise, so that it can still be checkpointed."""

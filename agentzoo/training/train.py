@@ -13,26 +13,22 @@ import gymnasium
 import msgspec
 from threadpoolctl import threadpool_limits
 
-from agentzoo import settings as settings_module
 from agentzoo import sharing
-from agentzoo.agent import Agent
 from agentzoo.children import Child, ChildError, Pipe
 from agentzoo.errors import NonFiniteError, UsageError
 from agentzoo.files import PathLike, claim_data_path
 from agentzoo.formats.checkpoints import read_checkpoint, read_part
-from agentzoo.formats.config import read_config, write_config
+from agentzoo.formats.config import write_config
 from agentzoo.learning.forks import is_forked
 from agentzoo.playing.result import Result
-from agentzoo.playing.setup import Setup, as_flags, build_agent, prepare, train_command
+from agentzoo.playing.setup import Setup, as_flags, build_agent, train_command
 from agentzoo.registry import environments
 from agentzoo.registry.presets import find_preset
-from agentzoo.runs import RunSettings
 from agentzoo.training.folder import RunFolder
-from agentzoo.training.logs import require_tensorboard
 from agentzoo.training.migrations import migrate
 from agentzoo.training.plan import TARGET_PATIENCE, Budget, Plan, parse_duration
 from agentzoo.training.run import Run
-from agentzoo.training.step_cost import seconds_per_step
+from agentzoo.training.setup import NewRun, with_config
 
 log = logging.getLogger("agentzoo")
 
@@ -52,6 +48,7 @@ def train(
     out: PathLike | None = None,
     resume: PathLike | None = None,
     force: bool = False,
+    preset: bool = True,
     env_args: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     on_progress: OnProgress = None,
@@ -59,10 +56,10 @@ def train(
 ) -> Result:
     """Train an agent, as `agentzoo train` does, or carry on the run in the folder `resume`.
 
-    `on_progress` gets the `Run` a few times a second. Other keywords are the agent's or the run's settings.
+    Without `agent`, one is chosen. `on_progress` gets the `Run` a few times a second. Other keywords are the agent's or the run's settings.
     """
     if is_forked() and on_progress is None:
-        limits = {"steps": steps, "time": time, "target": target, "seed": seed, "force": force}
+        limits = {"steps": steps, "time": time, "target": target, "seed": seed, "force": force, "preset": preset}
         files = {"weights": weights, "config": config, "out": out, "resume": resume}
         return _in_fresh_process(
             env, {"agent": agent, "env_args": env_args, "settings": settings} | limits | files | more_settings
@@ -72,21 +69,23 @@ def train(
     if resume is not None:
         device = {"device": settings.pop("device")} if "device" in settings else {}
         given = {"seed": seed, "weights": weights, "config": config, "out": out, "set": settings or None}
+        given["no-preset"] = None if preset else True
         for name, value in given.items():
             if value is not None:
                 raise UsageError(f"A resumed run keeps its own set-up, so --{name} does not apply.")
         return _resume(RunFolder(Path(resume)), env, env_args, agent, device, budget, on_progress)
-    if env is None or agent is None:
-        raise UsageError("Give --env and --agent, or --resume.")
+    if env is None:
+        raise UsageError("Give --env, or --resume.")
     settings, env_args = with_config(config, env, settings, env_args)
-    setup, run_settings = check_setup(agent, env, weights, settings, env_args)
+    new = NewRun(agent, env, weights, settings, env_args, preset)
+    setup, run_settings, agent = new.setup, new.run_settings, new.setup.agent_name
     if seed is not None and seed < 0:
         raise UsageError(f"seed must be at least 0, not {seed}.")
     if target is not None and run_settings.eval_every == 0:
         raise UsageError("--target needs evaluation, which eval_every=0 turns off.")
     learner = build_agent(setup, seed or 0)
     learner.learning = True
-    learner.fit_to_budget(_expected_steps(setup.environment, learner, budget, run_settings))
+    learner.fit_to_budget(_expected_steps(new, budget))
     learner.check_trainable()
 
     by_time = budget.steps is None and budget.seconds is not None and target is None
@@ -102,11 +101,13 @@ def train(
         seed=seed or 0,
         budget=budget,
         horizon_steps=horizon,
+        reasons=new.reasons,
         horizon_seconds=budget.seconds if by_time else None,
     )
     options = {"steps": steps, "time": time, "target": target, "seed": plan.seed, "weights": weights}
     flags = [part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))]
-    learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
+    flags += [] if preset else ["--no-preset"]
+    learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", new.chosen | settings))
 
     folder = RunFolder(claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out))
     with (
@@ -121,11 +122,11 @@ def train(
         return _drive(run)
 
 
-def _expected_steps(environment: environments.Environment, agent: Agent, budget: Budget, settings: RunSettings) -> int:
-    if budget.seconds is None or environment.has_native_batch:
-        return budget.steps or (settings.steps if budget.seconds is None else sys.maxsize)
-    cost = seconds_per_step(environment.for_role("training"), agent)
-    return int(min(budget.steps or sys.maxsize, budget.seconds * max(settings.workers, 1) / cost))
+def _expected_steps(new: NewRun, budget: Budget) -> int:
+    if budget.seconds is None or new.setup.environment.has_native_batch:
+        return budget.steps or (new.run_settings.steps if budget.seconds is None else sys.maxsize)
+    in_time = budget.seconds * max(new.run_settings.workers, 1) / new.probe.seconds_per_step
+    return int(min(budget.steps or sys.maxsize, in_time))
 
 
 def _in_fresh_process(env: PathLike | None, arguments: dict[str, Any]) -> Result:
@@ -140,33 +141,6 @@ def _train_for_parent(pipe: Pipe, spec: Any, arguments: dict[str, Any]) -> None:
     if spec is not None:
         gymnasium.registry[spec.id] = spec
     pipe.send(dict(train(**arguments)))
-
-
-def with_config(
-    config: PathLike | None, env: PathLike, settings: dict[str, Any], env_args: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and arguments, over those of the file."""
-    if config is None:
-        return settings, env_args
-    from_file, args_from_file = read_config(Path(config))
-    merged = sharing.given_again(f"{config} leaves out", args_from_file, env_args)
-    environments.Environment(environments.resolve(str(env)), args_from_file).require_code_from_user(
-        env_args, Path(config)
-    )
-    return from_file | settings, merged
-
-
-def check_setup(
-    agent: str, env: PathLike, weights: PathLike | None, settings: dict[str, Any], env_args: dict[str, Any]
-) -> tuple[Setup, RunSettings]:
-    """What can be checked without making the environment."""
-    setup = prepare(agent, env, weights, settings, env_args, use_shipped=False)
-    if not setup.kind.can_learn():
-        raise UsageError(f"{agent} does not learn. Run it with: agentzoo act --env {env} --agent {agent}")
-    run_settings = settings_module.build(RunSettings, setup.run_settings)
-    if run_settings.tensorboard:
-        require_tensorboard()
-    return setup, run_settings
 
 
 def _resume(

@@ -11,7 +11,7 @@ from support.small_envs import Counter, chain_values, register_cue
 
 import agentzoo
 from agentzoo.learning import Batch, losses
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import Network, load_network
 
 QUICK = {"hidden": (32,), "learning_rate": 5e-3, "learning_rate_final": 0.0, "eval_every": 0}

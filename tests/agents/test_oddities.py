@@ -18,7 +18,7 @@ from support.small_envs import register_cue
 import agentzoo
 from agentzoo.formats.checkpoints import read_checkpoint
 from agentzoo.games import seeds
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import load_network
 from agentzoo.registry.agents import agent_class, agent_entries, install_command
 

@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 import agentzoo
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import load_network
 
 
@@ -39,7 +39,9 @@ gymnasium.register("test/Both-v0", Both, disable_env_checker=True)
 )
 def test_a_task_that_needs_the_picture_and_the_number_is_solved(agent, caplog):
     arguments = {"continuous": agent == "sac"}
-    run = agentzoo.train("test/Both-v0", agent, steps=5000 if agent == "ppo" else 2000, hidden=(32,), env_args=arguments)
+    run = agentzoo.train(
+        "test/Both-v0", agent, steps=5000 if agent == "ppo" else 2000, hidden=(32,), env_args=arguments
+    )
     assert "does not see the observation's hint" in caplog.text
     assert agentzoo.act("test/Both-v0", agent, weights=run.weights, episodes=30, env_args=arguments).mean_return == 1
     network = load_network(run.weights)

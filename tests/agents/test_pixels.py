@@ -11,7 +11,7 @@ from support.runs import rows_of, train_with_a_break, weights_of
 
 import agentzoo
 from agentzoo.learning import Architecture, Batch, LearnerSettings, build_network, traced
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import load_network
 from agentzoo.models.encoders import Encoder
 from agentzoo.models.files import read_model
@@ -174,7 +174,7 @@ def test_a_resumed_run_keeps_its_precision_unless_this_cpu_would_emulate_it(has_
 def test_a_missing_gpu_is_named_and_a_resume_may_change_the_device(zoo):
     from agentzoo.learning import backend
 
-    if backend.has_gpu():
+    if backend.load(through_keras=True).has_gpu():
         pytest.skip("this machine has one")
     assert "finds no GPU" in zoo("train --env CartPole-v1 --agent dqn --device gpu --out run", status=2).stderr
     assert zoo("train --resume run --device cpu --steps 16 --json")["steps"] >= 16

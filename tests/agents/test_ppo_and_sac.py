@@ -19,7 +19,7 @@ import agentzoo
 from agentzoo.agents.ppo import clipped_objective
 from agentzoo.agents.sac import soft_target
 from agentzoo.learning import Rollout
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import load_network
 from agentzoo.policies import Categorical, Gaussian, Squashed
 

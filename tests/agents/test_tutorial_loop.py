@@ -6,7 +6,7 @@ import pytest
 from support.small_envs import NEXT, PAY, chain_values
 
 import agentzoo
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 
 
 def test_the_loop_learns_cartpole_and_the_file_plays_it():

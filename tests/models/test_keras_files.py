@@ -9,7 +9,7 @@ from gymnasium import spaces
 from support.architectures import random_model, randomised, save_weights, write_keras1
 
 import agentzoo
-from agentzoo.learning import backend
+from agentzoo.learning.backend import startup
 from agentzoo.learning.backend.tensorflow import tf
 from agentzoo.learning.keras_models import copy_to_keras, to_keras
 from agentzoo.models import load_network, write_model
@@ -21,7 +21,7 @@ RNG = np.random.default_rng
 @pytest.fixture(params=["keras2", "keras3"])
 def keras(request):
     if request.param == "keras3":
-        return backend.keras
+        return startup.keras
     import tf_keras
 
     return tf_keras
@@ -41,7 +41,7 @@ def loaded(path, space, actions=3, **settings):
 def test_random_whole_models_give_the_same_outputs_and_survive_export(keras, seed):
     model, inputs = random_model(keras, seed)
     # On many CPUs, only XLA can run Keras 2's channels-first layers.
-    needs_xla = keras is not backend.keras and "channels_first" in model.to_json()
+    needs_xla = keras is not startup.keras and "channels_first" in model.to_json()
     expected = (tf.function(model, jit_compile=True) if needs_xla else model)(inputs)
     for path in ("model.h5", "model.keras"):
         model.save(path)
@@ -49,7 +49,7 @@ def test_random_whole_models_give_the_same_outputs_and_survive_export(keras, see
     network = load_network("model.h5")
     write_model("ours.h5", network, {})
     close(load_network("ours.h5")(inputs), expected)
-    close(backend.keras.models.load_model("ours.h5", compile=False)(inputs), expected)
+    close(startup.keras.models.load_model("ours.h5", compile=False)(inputs), expected)
     close(copy_to_keras(network, to_keras(network))(inputs), expected)
 
 
@@ -84,7 +84,7 @@ def weights_only_cases(layers):
     }
 
 
-@pytest.mark.parametrize("case", weights_only_cases(backend.keras.layers))
+@pytest.mark.parametrize("case", weights_only_cases(startup.keras.layers))
 def test_weights_only_files_give_the_same_outputs(keras, case):
     shape, settings, stack = weights_only_cases(keras.layers)[case]
     space, shape = (shape, shape.shape) if isinstance(shape, spaces.Box) else (4, shape)
@@ -102,7 +102,7 @@ def test_what_a_file_cannot_settle_is_asked_for_and_a_model_settles_it(keras):
         loaded(path, space)
     Path("architecture.json").write_text(model.to_json())
     close(loaded(path, space, network="architecture.json").network(inputs), model(inputs))
-    if keras is backend.keras:
+    if keras is startup.keras:
         close(loaded(path, space, network=keras.models.clone_model(model)).network(inputs), model(inputs))
 
 
@@ -158,7 +158,7 @@ COLOUR = spaces.Box(0, 1, (16, 18, 3))
     ],
 )
 def test_observations_are_fed_as_the_shapes_imply(space, history, feed):
-    keras = backend.keras
+    keras = startup.keras
     space.seed(0)
     frames = [space.sample() for _ in range(history)]
     fed = feed(np.array(frames)).astype(np.float32)
@@ -264,7 +264,7 @@ def test_inspect_and_train_take_a_strangers_file(zoo):
 def test_exports_give_the_same_actions_in_keras_and_litert(source, zoo):
     from ai_edge_litert.interpreter import Interpreter
 
-    keras = backend.keras
+    keras = startup.keras
     if source == "rainbow":
         agentzoo.RainbowAgent(
             gymnasium.spaces.Box(0, 255, (20, 20), np.uint8), 6, history=2, layer_norm=True, seed=0

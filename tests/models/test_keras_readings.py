@@ -14,7 +14,7 @@ from gymnasium import spaces
 from support.architectures import randomised, save_weights, write_keras1
 
 import agentzoo
-from agentzoo.learning import backend
+from agentzoo.learning.backend import startup
 from agentzoo.learning.backend.tensorflow import tf
 from agentzoo.models import load_network
 from agentzoo.models.encoders import Encoder
@@ -30,7 +30,7 @@ BYTECODE = json.loads(Path(__file__).with_name("lambda_bytecode.json").read_text
 @pytest.fixture(params=["keras2", "keras3"])
 def keras(request):
     if request.param == "keras3":
-        return backend.keras
+        return startup.keras
     import tf_keras
 
     return tf_keras
@@ -150,7 +150,7 @@ def refusals(keras):
     }
 
 
-@pytest.mark.parametrize("cause", refusals(backend.keras))
+@pytest.mark.parametrize("cause", refusals(startup.keras))
 def test_what_is_not_implemented_is_refused_by_name(keras, cause, monkeypatch):
     monkeypatch.setattr(VECTORS, "size", 4, raising=False)
     built(keras, (4,), keras.layers.Dense(4), refusals(keras)[cause], keras.layers.Dense(3))[0].save("model.h5")
@@ -168,7 +168,7 @@ def test_an_option_that_is_not_known_is_refused(option):
 
 
 def test_a_custom_class_is_not_taken_for_the_stock_one_of_its_name():
-    keras = backend.keras
+    keras = startup.keras
     doubled = type("ReLU", (keras.layers.Layer,), {"call": lambda self, x: 2 * x, "__module__": __name__})
     built(keras, (4,), doubled(), keras.layers.Dense(3))[0].save("model.keras")
     with pytest.raises(agentzoo.WeightsError, match="ReLU, which is not supported"):

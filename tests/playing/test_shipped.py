@@ -6,7 +6,7 @@ import pytest
 from support.tables import blackjack_values, table_values
 
 import agentzoo
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 from agentzoo.models import load_network
 from agentzoo.models.files import read_model
 from agentzoo.registry.presets import shipped

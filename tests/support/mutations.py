@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 import agentzoo
-from agentzoo.learning.backend import keras
+from agentzoo.learning.backend.startup import keras
 
 ODD_VALUES = [None, True, -1, 0, 10**12, 1.5, "", "Lambda", [], [[]], {}, [0, 0], {"class_name": "Sequential"}]
 

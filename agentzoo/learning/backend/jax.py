@@ -1,14 +1,65 @@
 """The backend in JAX."""
 
+import contextlib
+import os
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest import mock
 
-import jax
 import numpy as np
+import platformdirs
+
+from agentzoo.learning.backend import TENSORFLOW_XLA_FLAG
+from agentzoo.learning.backend.quiet import quiet_import
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or a small network claims all of a GPU's memory
+with quiet_import():
+    import jax
+    import jax.numpy as jnp
+
+CACHE_BYTES = 200 << 20
+#: Multiply-adds in one update, below which more threads cost more than they give: at 256 × 256, four times more.
+THREADED_FROM = 1e8
+
+
+class _Operations:
+    """The functions that `keras.ops` shares with NumPy, and its activations."""
+
+    stop_gradient, rsqrt = staticmethod(jax.lax.stop_gradient), staticmethod(jax.lax.rsqrt)
+
+    @staticmethod
+    def cast(x: Any, dtype: str) -> Any:
+        return jnp.asarray(x, dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(jnp, name, None) or getattr(jax.nn, name)
+
+
+ops = _Operations()
+
+
+def _keep_what_is_compiled() -> None:
+    """Unless the user has a cache of their own, or there is nowhere to write."""
+    with contextlib.suppress(OSError):
+        folder = platformdirs.user_cache_path("agentzoo", False) / "compiled"
+        if jax.config.values["jax_compilation_cache_dir"] is None:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+_keep_what_is_compiled()
 
 
 def choose_threads(work: float) -> None:
-    """XLA sizes JAX's thread pool by itself."""
+    """JAX starts its threads and reads its flags once, so the first network in a process decides."""
+    variables = {"PJRT_NPROC": os.environ.get("PJRT_NPROC", "1")} if work < THREADED_FROM else {}
+    variables["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "").replace(TENSORFLOW_XLA_FLAG, "")
+    with mock.patch.dict(os.environ, variables):
+        jax.devices()
+        jax.jit(lambda: None).lower().compile()
 
 
 def has_gpu() -> bool:
@@ -33,11 +84,15 @@ class Compiler:
         self.write(state)
 
     def compile(self, function: Callable[..., Any], examples: Sequence[np.ndarray]) -> Callable[..., np.ndarray]:
-        compiled = jax.jit(function).lower(self._state, *jax.device_put(examples, self._device)).compile()
+        with jax.default_device(self._device), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")  # it then only compiles again
+            compiled = jax.jit(function).lower(self._state, *examples).compile()
 
-        def call(*arrays: np.ndarray) -> np.ndarray:
-            changes, output = compiled(self._state, *jax.device_put(arrays, self._device))
+        def call(*arrays: np.ndarray, meanwhile: Callable[[], None] | None = None) -> np.ndarray:
+            changes, output = compiled(self._state, *arrays)
             self._state |= changes
+            if meanwhile:  # JAX has only set the work off
+                meanwhile()
             return np.asarray(output)
 
         return call

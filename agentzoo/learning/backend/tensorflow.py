@@ -3,15 +3,18 @@
 import contextlib
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from agentzoo.learning.backend.startup import quiet_import, silenced
+from agentzoo.learning.backend.quiet import quiet_import, silenced
+from agentzoo.learning.backend.startup import keras
 
 with quiet_import():
     import tensorflow as tf
 
+ops = keras.ops
 #: Multiply-adds in one update, below which a second thread costs more than it gives.
 THREADED_FROM = 6e6
 _PRODUCT_GRADIENT = "AgentzooMatMul"
@@ -98,9 +101,24 @@ class Compiler:
         with tf.device(self._device):
             concrete = tf.function(stateful, jit_compile=self._fuse, autograph=False).get_concrete_function(*signature)
 
-        def call(*arrays: np.ndarray) -> np.ndarray:
+        def run(*arrays: np.ndarray) -> np.ndarray:
             with tf.device(self._device):
                 return np.asarray(concrete(*map(tf.constant, arrays)))
+
+        has_run = False
+
+        def call(*arrays: np.ndarray, meanwhile: Callable[[], None] | None = None) -> np.ndarray:
+            nonlocal has_run
+            if has_run and meanwhile:
+                with ThreadPoolExecutor(1) as thread:
+                    working = thread.submit(run, *arrays)
+                    meanwhile()
+                    return working.result()
+            with contextlib.nullcontext() if has_run else silenced():  # XLA announces its first compilation
+                output, has_run = run(*arrays), True
+            if meanwhile:
+                meanwhile()
+            return output
 
         return call
 

@@ -21,10 +21,10 @@ from agentzoo.registry.environments import Environment, resolve, runs_code
 from agentzoo.settings import as_text
 from agentzoo.training.folder import FolderInUse, RunFolder
 from agentzoo.training.plan import Budget, parse_duration
+from agentzoo.training.setup import check_setup, with_config
 from agentzoo.training.sweeps import cluster, trials
 from agentzoo.training.sweeps.candidates import candidates as draw_candidates
 from agentzoo.training.sweeps.trials import Sweep
-from agentzoo.training.train import check_setup, with_config
 
 
 def sweep(
