@@ -60,8 +60,6 @@ class Agent:
     defaults: ClassVar[dict[str, Any]] = {}
     #: The same for the run's settings, such as `steps`.
     run_defaults: ClassVar[dict[str, Any]] = {}
-    #: Changes that `train` makes where no preset applies and a step of the environment is slow.
-    dear_step_defaults: ClassVar[dict[str, Any]] = {}
     #: The few that matter most, which `agents show` puts first.
     main_settings: ClassVar[tuple[str, ...]] = ()
     weights_suffix: ClassVar[str] = ".h5"

@@ -33,6 +33,22 @@ class DQNAgent(QAgent):
     checkpointed = QAgent.checkpointed | {"target_clock": "_target_clock"}
     _target_clock = _steps_at_replay = 0
 
+    @classmethod
+    def recipe(cls, numbers: int, dear_steps: bool) -> dict[str, Any]:
+        network = {"hidden": (64, 64) if numbers <= 16 else (128, 128), "layer_norm": True, "dueling": True}
+        learning = {"batch_size": 128, "n_step": 5, "learning_rate": 2e-3, "learning_rate_final": 5e-5}
+        exploring = {"epsilon_fraction": 0.05, "scouts": 0.5, "overlap": True}
+        cheap = {"num_envs": 16, "train_every": 256, "updates": 64, "target_every": 256, "steps": 150_000}
+        dear = {
+            "num_envs": 4,
+            "train_every": 32,
+            "updates": 32,
+            "target_every": 64,
+            "learning_starts": 400,
+            "steps": 50_000,
+        }
+        return network | learning | exploring | (dear if dear_steps else cheap)
+
     def train_round(self) -> Outcome:
         return self._learn(self.settings.updates, self.settings.batch_size, max(self.steps, self._target_clock))
 

@@ -60,6 +60,11 @@ class LearningAgent(SettingsAsAttributes, Agent):
         """Take some steps, and learn if that is due. True ends the run."""
         raise NotImplementedError
 
+    @classmethod
+    def recipe(cls, numbers: int, dear_steps: bool) -> dict[str, Any]:
+        """Settings for `train` where no preset applies, by how many numbers an observation has. It is not inherited."""
+        return {}
+
     def environments(self, run: RunProtocol) -> Any:
         """The `source` of steps that `iterate` gets."""
         return run.environments(self.settings.num_envs)

@@ -23,12 +23,17 @@ from agentzoo.learning import (
 from agentzoo.policies import Categorical, Gaussian, Policy
 from agentzoo.settings import Count, NotNegative, Positive, Share, setting
 
+#: Advantages are never scaled up beyond this, or before the first reward it would follow mere noise.
+LEAST_SPREAD = 0.02
+
 
 class PPOSettings(PolicySettings, kw_only=True):
     epochs: Annotated[int, setting("Passes over each rollout of train_every steps.", ge=1, le=1000)] = 6
     clip_range: Annotated[Positive, setting("How far from 1 a ratio of probabilities may move with a gain.")] = 0.2
     gae_lambda: Annotated[Share, setting("λ: 0 bootstraps after one step, 1 after the whole rollout.")] = 0.95
-    entropy_weight: Annotated[NotNegative, setting("Weight of the bonus for entropy.")] = 0.0
+    entropy_weight: Annotated[
+        NotNegative | None, setting("Weight of the bonus for entropy; by default 0.01, or 0 for continuous actions.")
+    ] = None
     value_weight: Annotated[NotNegative, setting("Weight of the value's squared error.")] = 0.5
     recurrent: Annotated[bool, setting("Give the network a memory of the episode so far.", "structure")] = False
     state_size: Annotated[Count, setting("With recurrent: the width of that memory.", "structure")] = 64
@@ -47,10 +52,9 @@ class PPOAgent(PolicyAgent):
     Settings = PPOSettings
     main_settings = ("hidden", "learning_rate", "gamma", "entropy_weight", "train_every", "recurrent", "sample")
     on_policy = True
-    defaults = {"activation": "tanh", "num_envs": 16, "train_every": 2048, "batch_size": 256, "gradient_clip": 0.5}
-    defaults |= {"learning_rate": 6e-4, "learning_rate_final": 0.0, "horizon": 1_000_000}
-    image_defaults = {"hidden": (256,), "activation": "relu", "train_every": 1024, "epochs": 4, "learning_rate": 3e-4}
-    image_defaults |= {"entropy_weight": 0.01}
+    defaults = {"activation": "tanh", "num_envs": 16, "train_every": 1024, "batch_size": 256, "gradient_clip": 0.5}
+    defaults |= {"learning_rate": 1e-3, "learning_rate_final": 0.0, "horizon": 1_000_000}
+    image_defaults = {"hidden": (256,), "activation": "relu", "epochs": 4, "learning_rate": 3e-4}
     run_defaults = {"steps": 1_000_000}
 
     @classmethod
@@ -58,6 +62,11 @@ class PPOAgent(PolicyAgent):
         if not (is_countable(action_space) or is_continuous(action_space)):
             return f"needs actions that are all discrete or all continuous, not {action_space}"
         return super().misfit(observation_space, action_space)
+
+    @classmethod
+    def recipe(cls, numbers: int, dear_steps: bool) -> dict[str, Any]:
+        dear = {"num_envs": 8, "train_every": 512, "batch_size": 64, "epochs": 10, "steps": 100_000}
+        return ({"hidden": (64, 64)} if numbers <= 256 else {}) | (dear if dear_steps else {})
 
     def check_trainable(self) -> None:
         if self.settings.overlap:
@@ -78,7 +87,7 @@ class PPOAgent(PolicyAgent):
         add_hidden(network, hidden, design, rng)
         self.action_policy.add_head(network, rng)
         critic = Architecture(activation="relu", layer_norm=True)
-        add_dense(network, 1, rng, add_hidden(network, hidden, critic, rng, shared))
+        add_dense(network, 1, rng, add_hidden(network, hidden, critic, rng, shared), gain=0.01)
         network.outputs["value"] = add_unit(network)
         return {"policy": network}
 
@@ -92,7 +101,9 @@ class PPOAgent(PolicyAgent):
         policy_loss = -clipped_objective(ratio, batch.advantages, settings.clip_range)
         value_loss = (outputs["value"][:, 0] - batch.returns) ** 2
         entropy = self.action_policy.entropy(outputs, batch.mask, ops)
-        return policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy, {
+        usual = 0.01 if isinstance(self.action_policy, Categorical) else 0
+        bonus = entropy * (usual if settings.entropy_weight is None else settings.entropy_weight)
+        return policy_loss + settings.value_weight * value_loss - bonus, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
@@ -115,7 +126,7 @@ class PPOAgent(PolicyAgent):
             "inputs": batch.inputs,
             "actions": batch.actions,
             "returns": returns,
-            "advantages": (advantages - advantages.mean()) / (advantages.std() + 1e-8),
+            "advantages": (advantages - advantages.mean()) / max(advantages.std(), LEAST_SPREAD),
             "log_probs": self.action_policy.log_prob(old, batch.actions, mask),
             "mask": mask,
             "episode_start": episode_start,

@@ -60,6 +60,12 @@ class SACAgent(PolicyAgent):
             return f"needs continuous actions, not {action_space}"
         return super().misfit(observation_space, action_space)
 
+    @classmethod
+    def recipe(cls, numbers: int, dear_steps: bool) -> dict[str, Any]:
+        size = {"hidden": (64, 64), "steps": 100_000} if numbers <= 8 else {}
+        dear = {"num_envs": 4, "train_every": 16, "learning_starts": 200, "steps": 50_000} if dear_steps else {}
+        return {"scouts": 0.5, "overlap": True, "learning_rate": 1.5e-3, "learning_rate_final": 1e-4} | size | dear
+
     def build_policy(self, space: Space[Any]) -> Squashed:
         return Squashed(space)
 

@@ -1,6 +1,5 @@
 """Exploring by random actions that are held for a while (Dabney et al. 2021), to find a goal that dithering never meets."""
 
-import os
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from agentzoo.policies.policy import Policy
 from agentzoo.settings import Settings, Share, setting
 
-LONGEST_HOLD = int(os.environ.get("HOLD", 48))
+LONGEST_HOLD = 48
 #: Scouts grow fewer until they have seen this many episodes end, or this share of the run is over.
-ENOUGH_ENDINGS, LAST_PROGRESS = int(os.environ.get("ENDS", 16)), 0.3
+ENOUGH_ENDINGS, LAST_PROGRESS = 16, 0.3
 
 
 class ScoutSettings(Settings, kw_only=True):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
+from gymnasium import Space
 
-from agentzoo import settings as settings_module
-from agentzoo.agent import Agent
+from agentzoo.agents.policy_agent import PolicyAgent
 from agentzoo.errors import UsageError
 from agentzoo.games.spaces import count_actions, has_numbers, is_continuous, is_countable
 from agentzoo.models.parts import make_encoder
@@ -25,11 +25,9 @@ class Choice:
     settings: dict[str, Any] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)
 
-    def add(self, settings: dict[str, Any], reason: str) -> None:
-        if settings:
-            self.settings |= settings
-            spelled = " ".join(f"{name}={settings_module.as_text(value)}" for name, value in settings.items())
-            self.reasons.append(f"{spelled}, since {reason}")
+    def add(self, name: str, value: Any, reason: str) -> None:
+        self.settings[name] = value
+        self.reasons.append(f"{name}={value}, since {reason}")
 
 
 def choose_agent(found: Probe) -> tuple[str, str]:
@@ -49,27 +47,29 @@ def choose_agent(found: Probe) -> tuple[str, str]:
 
 
 def _is_small(found: Probe) -> bool:
-    encoder = make_encoder(found.spaces[0], None, False)
-    return (
-        not encoder.dtype.names
-        and len(encoder.measured) <= FEW_NUMBERS
-        and count_actions(found.spaces[1]) <= FEW_ACTIONS
-    )
+    numbers = _count_numbers(found.spaces[0])
+    return numbers is not None and numbers <= FEW_NUMBERS and count_actions(found.spaces[1]) <= FEW_ACTIONS
 
 
-def choose_settings(kind: type[Agent], found: Probe, given: set[str], may_copy: bool) -> Choice:
+def _count_numbers(space: Space[Any]) -> int | None:
+    """None where there is a picture, which has defaults of its own."""
+    parts = make_encoder(space, None, False).parts.values()
+    return None if any(part.channel_axis is not None for part in parts) else sum(len(part.measured) for part in parts)
+
+
+def choose_settings(kind: type[PolicyAgent], found: Probe, given: set[str], may_copy: bool) -> Choice:
     """Never one that is `given`."""
-    choice, cost = Choice(), f"a step takes {1000 * found.seconds_per_step:.2g} ms"
-
-    def offer(settings: dict[str, Any], reason: str) -> None:
-        choice.add({name: value for name, value in settings.items() if name not in given}, reason)
-
-    if found.needs_history:
-        offer({"history": HISTORY}, "earlier observations show what the latest hides")
-    if found.seconds_per_step >= DEAR_FROM and not given & kind.dear_step_defaults.keys():
-        offer(kind.dear_step_defaults, cost)
-    if found.seconds_per_step >= WORTH_WORKERS and may_copy and (workers := min(_cores(), MOST_WORKERS)) > 1:
-        offer({"workers": workers}, cost)
+    choice, is_dear = Choice(), found.seconds_per_step >= DEAR_FROM
+    cost = f"a step takes {1000 * found.seconds_per_step:.2g} ms"
+    if "recipe" in vars(kind) and "network" not in given and (numbers := _count_numbers(found.spaces[0])):
+        choice.settings = {name: value for name, value in kind.recipe(numbers, is_dear).items() if name not in given}
+        work = "few environments and many updates" if is_dear else "many environments and few updates"
+        choice.reasons.append(f"{work}, since {cost}")
+    if found.needs_history and "recipe" in vars(kind):
+        choice.add("history", HISTORY, "earlier observations show what the latest hides")
+    workers = min(_cores(), MOST_WORKERS)
+    if found.seconds_per_step >= WORTH_WORKERS and may_copy and workers > 1 and "workers" not in given:
+        choice.add("workers", workers, cost)
     return choice
 
 

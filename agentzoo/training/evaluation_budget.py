@@ -6,8 +6,10 @@ from agentzoo.training.plan import Plan, Tally
 
 #: Of a run measured in time: evaluations on the way, the last one, and how far that may overrun.
 SHARE_ON_THE_WAY, SHARE_AT_THE_END, GRACE = 0.2, 0.1, 0.05
-#: Evaluation steps for each training step and update. Counted and not timed, so that a run measured in steps repeats.
-STEPS_PER_STEP, STEPS_PER_UPDATE = 0.2, 2
+#: Evaluation steps for each training step. Counted and not timed, so that a run measured in steps repeats.
+STEPS_PER_STEP = 2
+#: The same towards a target, where evaluations are tried more often; and more for each update, up to one in four steps.
+TARGET_STEPS_PER_STEP, TARGET_STEPS_PER_UPDATE = 0.15, 1.5
 
 
 class Allowance:
@@ -22,7 +24,9 @@ class Allowance:
         if self._scheduled:
             return True
         if self._plan.budget.seconds is None:
-            return self._tally.evaluation_steps <= STEPS_PER_STEP * self._tally.steps + STEPS_PER_UPDATE * updates
+            steps, has_target = self._tally.steps, self._plan.budget.target is not None
+            earned = TARGET_STEPS_PER_STEP * steps + TARGET_STEPS_PER_UPDATE * min(updates, steps / 4)
+            return self._tally.evaluation_steps <= (earned if has_target else STEPS_PER_STEP * steps)
         expected = self._tally.evaluation_seconds + self._episodes * self._seconds_per_episode(seconds)
         return expected <= SHARE_ON_THE_WAY * seconds
 

@@ -55,9 +55,9 @@ def probe(environment: Environment, look_for_hidden_state: bool) -> Probe:
             if encoders:
                 rows.append([*row, np.append(encoders[0].one(observation).ravel() - row[0], reward)])
                 ages.append(age)
-            if len(times) <= TIMED_STEPS and (len(times) == TIMED_STEPS or sum(times[1:]) > TIMED_SECONDS):
-                if not encoders or np.median(times) >= DEAR_FROM:
-                    return Probe(spaces, max(float(np.median(times)), 1e-9))
+            is_timed = len(times) == TIMED_STEPS or len(times) < TIMED_STEPS and sum(times[1:]) > TIMED_SECONDS
+            if is_timed and (not encoders or np.median(times) >= DEAR_FROM / 3):
+                return Probe(spaces, max(float(np.median(times)), 1e-9))
     seen, done, outcomes = map(np.array, zip(*rows, strict=True))
     return Probe(spaces, max(float(np.median(times)), 1e-9), past_matters(seen, done, outcomes, np.array(ages)))
 

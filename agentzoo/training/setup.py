@@ -31,8 +31,6 @@ class NewRun:
     ):
         #: What was chosen for the user, and why.
         self.reasons: list[str] = []
-        #: The settings among that which a probe suggested.
-        self.chosen: dict[str, Any] = {}
         self._probe: Probe | None = None
         self._searches = weights is None and not settings.keys() & {"history", "recurrent", "network"}
         spec = environments.resolve(str(env) if isinstance(env, Path) else env)  # type: ignore[arg-type]
@@ -48,8 +46,10 @@ class NewRun:
                 self._environment.has_native_batch or spec.nondeterministic
             ) and "actors" not in settings_module.fields(self.setup.kind.Settings)
             choice = choose_settings(self.setup.kind, self.probe, set(settings), may_copy)
-            self.reasons, self.chosen = self.reasons + choice.reasons, choice.settings
-            self.setup, self.run_settings = check_setup(agent, env, None, self.chosen | settings, env_args, use_preset)
+            self.reasons += choice.reasons
+            self.setup, self.run_settings = check_setup(
+                agent, env, None, choice.settings | settings, env_args, use_preset
+            )
             self.setup.user_settings = set(settings)
 
     @property

@@ -107,7 +107,7 @@ def train(
     options = {"steps": steps, "time": time, "target": target, "seed": plan.seed, "weights": weights}
     flags = [part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))]
     flags += [] if preset else ["--no-preset"]
-    learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", new.chosen | settings))
+    learner.origin.command = train_command(setup, env_args, *flags, *as_flags("--set", settings))
 
     folder = RunFolder(claim_data_path("runs", f"{setup.environment.id}-{agent}", None) if out is None else Path(out))
     with (
