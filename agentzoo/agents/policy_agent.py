@@ -25,7 +25,7 @@ LIVES = "lives"
 DEFAULT_BYTES = 10**9
 #: What even a short run has, and the most that it spends on its warm-up.
 MIN_ROUNDS, MIN_TARGET_MOVES, WARM_UP_SHARE = 40, 8, 0.1
-MAX_UPDATES_PER_STEP = 4
+MAX_UPDATES_PER_STEP, MIN_BATCH = 4, 16
 
 
 class PolicyAgent(ActingAgent):
@@ -190,6 +190,7 @@ class PolicyAgent(ActingAgent):
             limits |= {"train_every": every, "num_envs": every, "updates": MAX_UPDATES_PER_STEP * every}
             # Replayed so often, a longer return's luck would be learned by heart.
             limits |= {"target_every": max(steps // MIN_TARGET_MOVES, 1), "n_step": 1}
+            limits |= {"batch_size": max(every // 4, MIN_BATCH)} if self.on_policy else {}
         for name, limit in limits.items():
             if name not in self.user_settings and getattr(settings, name, 0) > limit:
                 self._unfitted[name] = getattr(settings, name)

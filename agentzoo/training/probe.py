@@ -1,15 +1,17 @@
 """What a little random play tells of an environment: what a step costs, and whether it hides part of its state."""
 
 import contextlib
+import copy
+import itertools
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 
 from agentzoo.games.seeds import TRIAL_SEEDS
-from agentzoo.games.spaces import has_numbers, width
 from agentzoo.games.vectors import MASK, take_step
 from agentzoo.models.encoders import Encoder
 from agentzoo.registry.agents import agent_class
@@ -18,10 +20,12 @@ from agentzoo.registry.environments import Environment
 TIMED_STEPS, TIMED_SECONDS = 9, 0.2
 #: A step of this many seconds is dearer than several updates.
 DEAR_FROM = 3e-3
-#: The search for hidden state takes these steps, looks this far back, and is for up to this many numbers.
-STEPS, HISTORY, MOST_NUMBERS = 1500, 4, 16
-#: The past matters if the present leaves this share of something unexplained, and with the past a tenth of that.
-UNEXPLAINED, GAIN = 0.25, 10
+#: The search for hidden state takes these steps and looks this far back.
+STEPS, HISTORY = 1500, 4
+#: It is for up to this many numbers in an observation and an action, and steps of up to these seconds.
+MOST_NUMBERS, SEARCHED_UP_TO = 16, 5e-4
+#: The past matters if the present leaves this share of something unexplained, and with the past half of that.
+UNEXPLAINED, GAIN = 0.25, 2
 
 
 @dataclass
@@ -34,32 +38,48 @@ class Probe:
 def probe(environment: Environment, look_for_hidden_state: bool) -> Probe:
     """The cost is a median, which passes over a first step that compiles or connects."""
     with contextlib.closing(environment.make()) as env:
-        spaces = env.observation_space, env.action_space
-        random, times = agent_class("random")(*spaces, seed=0), list[float]()
-        is_small = all(has_numbers(one) and width(one) <= MOST_NUMBERS for one in spaces)
-        encoders = [Encoder(space) for space in spaces] if is_small and look_for_hidden_state else []
-        encoders = encoders if sum(np.prod(encoder.shape) for encoder in encoders) <= MOST_NUMBERS else []
-        rows, ages, info, observation, ended = [], [], {}, None, True
-        while len(times) < STEPS:
-            if ended:
-                (observation, info), age = env.reset(seed=TRIAL_SEEDS + len(times)), 0
-            action = random.act(observation, (info or {}).get(MASK))
-            row = [
-                encoder.one(x).ravel().astype(float)
-                for encoder, x in zip(encoders, (observation, action), strict=False)
-            ]
+        steps, times = _random_steps(env), list[float]()
+        while len(times) < TIMED_STEPS and sum(times[1:]) <= TIMED_SECONDS:
+            times.append(next(steps).seconds)
+        found = Probe((env.observation_space, env.action_space), max(float(np.median(times)), 1e-9))
+        if look_for_hidden_state and found.seconds_per_step < SEARCHED_UP_TO:
+            with contextlib.suppress(Exception):  # training meets the same fault, and has a checkpoint to leave
+                found.needs_history = _hides_state(steps, found.spaces)
+    return found
+
+
+class _Step(NamedTuple):
+    seen: Any
+    action: Any
+    reward: float
+    following: Any
+    #: Its place in its episode, from 1.
+    age: int
+    seconds: float
+
+
+def _random_steps(env: Env[Any, Any]) -> Iterator[_Step]:
+    random = agent_class("random")(env.observation_space, env.action_space, seed=0)
+    for seed in itertools.count(TRIAL_SEEDS):
+        observation, info = env.reset(seed=seed)
+        for age in itertools.count(1):
+            seen, action = copy.deepcopy(observation), random.act(observation, (info or {}).get(MASK))
             started = time.perf_counter()
             observation, reward, terminated, truncated, info = take_step(env, action)
-            times.append(time.perf_counter() - started)
-            ended, age = terminated or truncated, age + 1
-            if encoders:
-                rows.append([*row, np.append(encoders[0].one(observation).ravel() - row[0], reward)])
-                ages.append(age)
-            is_timed = len(times) == TIMED_STEPS or len(times) < TIMED_STEPS and sum(times[1:]) > TIMED_SECONDS
-            if is_timed and (not encoders or np.median(times) >= DEAR_FROM / 3):
-                return Probe(spaces, max(float(np.median(times)), 1e-9))
-    seen, done, outcomes = map(np.array, zip(*rows, strict=True))
-    return Probe(spaces, max(float(np.median(times)), 1e-9), past_matters(seen, done, outcomes, np.array(ages)))
+            yield _Step(seen, action, reward, observation, age, time.perf_counter() - started)
+            if terminated or truncated:
+                break
+
+
+def _hides_state(steps: Iterator[_Step], spaces: tuple[Space[Any], Space[Any]]) -> bool:
+    observations, actions = map(Encoder, spaces)
+    if len(observations.measured) + len(actions.measured) > MOST_NUMBERS:
+        return False
+    rows = []
+    for step in itertools.islice(steps, STEPS):
+        seen, following = (observations.one(x).ravel().astype(float) for x in (step.seen, step.following))
+        rows.append((seen, actions.one(step.action).ravel(), np.append(following - seen, step.reward), step.age))
+    return past_matters(*map(np.array, zip(*rows, strict=True)))
 
 
 def past_matters(seen: np.ndarray, done: np.ndarray, outcomes: np.ndarray, ages: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """What a new run trains, and with which settings: the user's, a preset's, a file's, or those that a probe suggests."""
 
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class NewRun:
         #: What was chosen for the user, and why.
         self.reasons: list[str] = []
         self._probe: Probe | None = None
-        self._searches = weights is None and not settings.keys() & {"history", "recurrent", "network"}
+        self._searches = weights is None and not settings.keys() & {"history", "recurrent", "network", "workers"}
         spec = environments.resolve(str(env) if isinstance(env, Path) else env)  # type: ignore[arg-type]
         self._environment = environments.Environment(spec, env_args)
         presets = presets_for(spec) if use_preset else []
@@ -42,10 +43,7 @@ class NewRun:
         if any(preset.agent == agent and (preset.settings or preset.env_args) for preset in presets):
             self.reasons.append(f"the preset for {agent} on {spec.id} (--no-preset ignores it)")
         elif weights is None and issubclass(self.setup.kind, PolicyAgent):
-            may_copy = not (
-                self._environment.has_native_batch or spec.nondeterministic
-            ) and "actors" not in settings_module.fields(self.setup.kind.Settings)
-            choice = choose_settings(self.setup.kind, self.probe, set(settings), may_copy)
+            choice = choose_settings(self.setup.kind, self.probe, set(settings), self._may_use_workers())
             self.reasons += choice.reasons
             self.setup, self.run_settings = check_setup(
                 agent, env, None, choice.settings | settings, env_args, use_preset
@@ -58,6 +56,18 @@ class NewRun:
             environment = self._environment.for_role("training")
             self._probe = probe(environment, self._searches and not environment.spec.nondeterministic)
         return self._probe
+
+    def _may_use_workers(self) -> bool:
+        """Not with an argument that the user may hold on to, such as a list that the environment fills."""
+        environment = self._environment
+        is_plain = all(isinstance(value, str | int | float | None) for value in environment.args.values())
+        has_actors = "actors" in settings_module.fields(self.setup.kind.Settings)
+        if environment.has_native_batch or environment.spec.nondeterministic or has_actors or not is_plain:
+            return False
+        try:
+            return bool(pickle.dumps(environment))
+        except (pickle.PicklingError, TypeError):
+            return False
 
     def _choose_agent(self, weights: PathLike | None, presets: list[Preset]) -> str:
         learners = (one for one in presets if _learns(one.agent))

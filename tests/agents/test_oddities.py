@@ -115,7 +115,7 @@ def test_a_slow_simulator_is_learned_within_the_budget(agent, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "sleep", lambda seconds: now.__setitem__(0, now[0] + seconds))
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    run = agentzoo.train("test/Odd-v0", agent, time=30, env_args={"seconds": 0.05, "length": 20}, out="run")
+    run = agentzoo.train("test/Odd-v0", agent, time=30, env_args={"seconds": 0.05, "length": 20}, out="run", workers=0)
     assert now[0] < 32 and run.steps > 500 and run.best_score == 20
     assert agentzoo.act("test/Odd-v0", agent, weights="run/last.h5", episodes=10).mean_return == 20
 
@@ -123,7 +123,7 @@ def test_a_slow_simulator_is_learned_within_the_budget(agent, monkeypatch):
 def test_a_short_run_does_not_hand_its_pace_on_to_a_longer_one():
     agentzoo.train("test/Odd-v0", "dqn", steps=80, hidden=(4,), out="short")
     assert read_checkpoint(Path("short/checkpoint.npz"))["plan"]["settings"]["train_every"] == 2
-    assert agentzoo.load_agent("dqn", "test/Odd-v0", "short/last.h5").settings.train_every == 128
+    assert agentzoo.load_agent("dqn", "test/Odd-v0", "short/last.h5").settings.train_every == 256
 
 
 def test_a_run_with_no_update_offers_no_model(zoo):

@@ -12,7 +12,12 @@ SEARCH = {"steps": 1500, "baseline": False, "env_args": {"target": "x*x-7*x"}}
 BOARD = {"steps": 160, "num_envs": 8, "train_simulations": 4, "batch_size": 16, "channels": 4, "env_args": {"size": 5}}
 RUNS = [
     ("dqn", "CartPole-v1", REPLAY, [2.01757, -3.25995, 3.10022, -4.79848]),
-    ("dqn", "test/Masked-v0", REPLAY | {"history": 2, "tau": 0.5}, [-0.01285, 0.00949, -0.02153, -0.02427]),
+    (
+        "dqn",
+        "test/Masked-v0",
+        REPLAY | {"history": 2, "tau": 0.5, "network": None},
+        [-0.01285, 0.00949, -0.02153, -0.02427],
+    ),
     (
         "dqn",
         "test/Dot-v0",
