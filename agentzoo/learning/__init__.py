@@ -1,4 +1,4 @@
-"""What algorithms are built from. TensorFlow or JAX is imported only when a learner starts."""
+"""What algorithms are built from. A backend is imported only when a learner starts."""
 
 from agentzoo.learning.architectures import (
     Architecture,

@@ -1,4 +1,4 @@
-"""The functions that losses are written in. A module with a loss in it imports no backend, so it still plays at once."""
+"""The functions that losses are written in. They import no backend until used, so an agent still plays at once."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Exploring by random actions that are held for a while (Dabney et al. 2021), to find a goal that dithering never meets."""
+"""Random actions that are held for a while (Dabney et al. 2021), to find a goal that dithering never meets."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""The agent and the settings for an environment that has no preset. They follow from a probe of it, never from its id."""
+"""The agent and settings for an environment with no preset. They follow from a probe of it, never from its id."""
 
 import os
 from dataclasses import dataclass, field

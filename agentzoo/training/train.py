@@ -56,7 +56,8 @@ def train(
 ) -> Result:
     """Train an agent, as `agentzoo train` does, or carry on the run in the folder `resume`.
 
-    Without `agent`, one is chosen. `on_progress` gets the `Run` a few times a second. Other keywords are the agent's or the run's settings.
+    Without `agent`, one is chosen. `on_progress` gets the `Run` a few times a second.
+    Other keywords are the agent's or the run's settings.
     """
     if is_forked() and on_progress is None:
         limits = {"steps": steps, "time": time, "target": target, "seed": seed, "force": force, "preset": preset}

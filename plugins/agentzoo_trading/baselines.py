@@ -7,8 +7,7 @@ from typing import Any
 from gymnasium import Space, spaces
 
 import agentzoo
-from agentzoo_trading.env import LARGEST_CHANGE
-from agentzoo_trading.rules import BUY, SELL
+from agentzoo_trading.rules import BUY, LARGEST_CHANGE, SELL
 
 FAST, SLOW, SIGNAL = 12, 26, 9
 

@@ -11,12 +11,10 @@ from agentzoo import UsageError
 from agentzoo.games import BatchedGames, Games, SingleGame, require_choice, require_number
 from agentzoo.kernels import uniform
 from agentzoo_trading import rules, series
-from agentzoo_trading.rules import CASH, EQUITY, FIRST, LAST, NOW, SHARES
+from agentzoo_trading.rules import CASH, EQUITY, FIRST, LARGEST_CHANGE, LAST, NOW, SHARES
 
 SPLITS = {"train": (0, 0.6), "validation": (0.6, 0.8), "test": (0.8, 1), "all": (0, 1)}
 SPAN = 300
-#: Log returns, in per cent, are cut off here.
-LARGEST_CHANGE = 1000
 
 
 class Trading(Games):

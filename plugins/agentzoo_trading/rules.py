@@ -12,6 +12,8 @@ CASH, SHARES, EQUITY, PEAK, DRAWDOWN, TRADES, FEES, GAINS, SQUARES = range(9)
 ACCOUNT_WIDTH = 9
 # Columns of a span: indices into the prices.
 FIRST, NOW, LAST = range(3)
+#: Log returns, in per cent, are cut off here.
+LARGEST_CHANGE = 1000
 
 
 def _affordable(money: float, price: float, fee: float, flat_fee: float) -> float:

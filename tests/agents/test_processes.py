@@ -29,7 +29,8 @@ def test_workers_change_nothing_but_where_the_steps_are_taken(zoo):
 )
 def test_a_workers_crash_is_named_and_leaves_a_checkpoint(fuse, message, zoo):
     Path("fuse").write_text(fuse)
-    line = "train --env test/Fragile-v0 --agent dqn --steps 400 --set workers=1 --set num_envs=8 --set eval_every=0 --out run"
+    line = "train --env test/Fragile-v0 --agent dqn --steps 400 --out run"
+    line += " --set workers=1 --set num_envs=8 --set eval_every=0"
     errors = zoo(line, status=1).stderr
     assert f"Worker 1 of test/Fragile-v0 {message}" in errors and "Stopped at step 320. Carry on with" in errors
     assert zoo("train --resume run --json")["steps"] == 400  # the 80 steps left are too few to reach the fuse

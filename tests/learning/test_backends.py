@@ -1,4 +1,4 @@
-"""TensorFlow and JAX make the same updates."""
+"""Keras on TensorFlow, Keras on JAX and JAX by itself make the same updates."""
 
 import os
 import subprocess
@@ -11,6 +11,7 @@ ROUNDS = """
 import sys, numpy as np, agentzoo
 from gymnasium.spaces import Box
 small = {"hidden": (8,), "batch_size": 4, "train_every": 12, "num_envs": 1, "precision": "float32", "seed": 0}
+small["backend"] = sys.argv[2]
 replay = small | {"learning_starts": 0, "updates": 3}
 agents = [
     agentzoo.RainbowAgent(5, 2, quantiles=3, **replay),
@@ -27,14 +28,16 @@ for agent in agents:
     assert agent.updates
     outputs = agent.network(frames)
     weights += outputs.values() if isinstance(outputs, dict) else [outputs]
-np.save(sys.argv[1], np.concatenate(weights, None))
+np.save("-".join(sys.argv[1:]), np.concatenate(weights, None))
 assert sys.argv[1] == sys.modules["keras"].backend.backend()
 """
 
 
 @pytest.mark.slow
 def test_jax_makes_the_same_updates():
-    pytest.importorskip("jax")
-    for name in ("jax", "tensorflow"):
-        subprocess.run([sys.executable, "-c", ROUNDS, name], env=os.environ | {"KERAS_BACKEND": name}, check=True)
-    np.testing.assert_allclose(np.load("jax.npy"), np.load("tensorflow.npy"), atol=5e-4)
+    ways = [("tensorflow", "keras"), ("jax", "keras"), ("tensorflow", "auto")]
+    for way in ways:
+        subprocess.run([sys.executable, "-c", ROUNDS, *way], env=os.environ | {"KERAS_BACKEND": way[0]}, check=True)
+    first, *others = (np.load("-".join(way) + ".npy") for way in ways)
+    for other in others:
+        np.testing.assert_allclose(other, first, atol=5e-4)
