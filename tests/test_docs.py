@@ -56,11 +56,15 @@ def supply_the_readers_own_files(text):
         sb3.DQN("MlpPolicy", "CartPole-v1").save("their-dqn.zip")
 
 
+def has_learned_a_little(run):
+    return run.steps >= 200 and not run.agent.is_untrained
+
+
 @pytest.mark.slow
 @each_page
 def test_the_examples_run(page, zoo, monkeypatch):
     keep_going, score, background = Run.keep_going, Run._returns, []
-    monkeypatch.setattr(Run, "keep_going", lambda run, **how: keep_going(run, **how) and run.steps < 200)
+    monkeypatch.setattr(Run, "keep_going", lambda run, **how: keep_going(run, **how) and not has_learned_a_little(run))
     monkeypatch.setattr(Run, "_returns", lambda run, episodes, on_the_way: score(run, 1, on_the_way))
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     supply_the_readers_own_files(text := page.read_text())

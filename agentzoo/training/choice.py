@@ -57,15 +57,20 @@ def _count_numbers(space: Space[Any]) -> int | None:
     return None if any(part.channel_axis is not None for part in parts) else sum(len(part.measured) for part in parts)
 
 
+def has_recipe(kind: type) -> bool:
+    """One of its own: a parent's would overrule the defaults that make a subclass what it is."""
+    return "recipe" in vars(kind)
+
+
 def choose_settings(kind: type[PolicyAgent], found: Probe, given: set[str], may_copy: bool) -> Choice:
     """Never one that is `given`."""
     choice, is_dear = Choice(), found.seconds_per_step >= DEAR_FROM
     cost = f"a step takes {1000 * found.seconds_per_step:.2g} ms"
-    if "recipe" in vars(kind) and "network" not in given and (numbers := _count_numbers(found.spaces[0])):
+    if has_recipe(kind) and "network" not in given and (numbers := _count_numbers(found.spaces[0])):
         choice.settings = {name: value for name, value in kind.recipe(numbers, is_dear).items() if name not in given}
         work = "few environments and many updates" if is_dear else "many environments and few updates"
         choice.reasons.append(f"{work}, since {cost}")
-    if found.needs_history and "recipe" in vars(kind):
+    if found.needs_history and has_recipe(kind):
         choice.add("history", HISTORY, "earlier observations show what the latest hides")
     workers = min(_cores(), MOST_WORKERS)
     if found.seconds_per_step >= WORTH_WORKERS and may_copy and workers > 1 and "workers" not in given:

@@ -15,7 +15,7 @@ from agentzoo.registry import environments
 from agentzoo.registry.agents import agent_class, agent_entries
 from agentzoo.registry.presets import Preset, presets_for
 from agentzoo.runs import RunSettings
-from agentzoo.training.choice import choose_agent, choose_settings
+from agentzoo.training.choice import choose_agent, choose_settings, has_recipe
 from agentzoo.training.logs import require_tensorboard
 from agentzoo.training.probe import Probe, probe
 
@@ -34,6 +34,7 @@ class NewRun:
         self.reasons: list[str] = []
         self._probe: Probe | None = None
         self._searches = weights is None and not settings.keys() & {"history", "recurrent", "network", "workers"}
+        self._searches &= agent is None or has_recipe(agent_class(agent))
         spec = environments.resolve(str(env) if isinstance(env, Path) else env)  # type: ignore[arg-type]
         self._environment = environments.Environment(spec, env_args)
         presets = presets_for(spec) if use_preset else []

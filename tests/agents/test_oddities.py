@@ -54,9 +54,8 @@ def test_every_learning_agent_learns_whatever_the_oddities(agent, odd, scale, sp
     arguments = arguments | {"odd": sorted(odd), "scale": 10.0**scale}
     if agent not in BORROWED:
         arguments |= {"spread": 10.0**spread, "offset": offset * 10.0**spread}
-    run = agentzoo.train(
-        env, agent, steps=300 if agent in BORROWED else 3000, env_args=arguments, out="run", force=True
-    )
+    steps = 300 if agent in BORROWED and "ppo" not in agent else 3000
+    run = agentzoo.train(env, agent, steps=steps, env_args=arguments, out="run", force=True)
     last = next(Path("run").glob("last.*"))
     played = agentzoo.act(env, agent, weights=last, env_args=arguments, episodes=20)
     assert run.steps >= 300 and played.steps == 20 * LENGTH and not Odd.holders

@@ -1,12 +1,14 @@
 """Files saved by earlier releases, which are in tests/stored, keep opening. Expected values are what those gave."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import support
+from support.cluster import needs_ray, start
 
 import agentzoo
 from agentzoo.models import load_network
@@ -94,9 +96,10 @@ def test_a_sweep_opens_in_a_report():
     assert "0.99" in Path("sweep.html").read_text(encoding="utf-8")
 
 
+@needs_ray
 @pytest.mark.slow
 def test_a_sweep_resumes():
-    pytest.importorskip("ray")
     shutil.rmtree("0.2.0/sweep/001-seed0")
-    rows = {row.settings["gamma"]: row for row in agentzoo.sweep(resume="0.2.0/sweep").candidates}
-    assert rows[0.9].score == 16.75 and rows[0.99].statuses == ["finished"]
+    with start("sweep --resume 0.2.0/sweep --json") as sweeping:
+        rows = {row["settings"]["gamma"]: row for row in json.load(sweeping.stdout)["candidates"]}
+    assert rows[0.9]["score"] == 16.75 and rows[0.99]["statuses"] == ["finished"]

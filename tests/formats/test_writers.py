@@ -1,6 +1,5 @@
 """Nothing is lost: every command that writes, on a full disk and under SIGTERM."""
 
-import importlib.util
 import os
 import shutil
 import signal
@@ -11,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import support
+from support.cluster import needs_ray
 
 import agentzoo
 from agentzoo.models import load_network
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 slow = pytest.mark.slow
-needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
 
 STORED = support.STORED / "0.1.0"
 NOISE = '''

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support.architectures import random_model, randomised, save_weights, write_keras1
+from support.architectures import close, random_model, randomised, save_weights, write_keras1
 
 import agentzoo
 from agentzoo.learning.backend import startup
@@ -16,19 +16,6 @@ from agentzoo.models import load_network, write_model
 from agentzoo.playing.trial import clearly_better
 
 RNG = np.random.default_rng
-
-
-@pytest.fixture(params=["keras2", "keras3"])
-def keras(request):
-    if request.param == "keras3":
-        return startup.keras
-    import tf_keras
-
-    return tf_keras
-
-
-def close(ours, theirs):
-    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 def loaded(path, space, actions=3, **settings):

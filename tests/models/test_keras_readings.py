@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support.architectures import randomised, save_weights, write_keras1
+from support.architectures import close, randomised, save_weights, write_keras1
 
 import agentzoo
 from agentzoo.learning.backend import startup
@@ -25,19 +25,6 @@ RNG = np.random.default_rng
 VECTORS = spaces.Box(-9, 9, (4,))
 #: The same functions as each Python marshalled them, with `bound` in their closure.
 BYTECODE = json.loads(Path(__file__).with_name("lambda_bytecode.json").read_text())
-
-
-@pytest.fixture(params=["keras2", "keras3"])
-def keras(request):
-    if request.param == "keras3":
-        return startup.keras
-    import tf_keras
-
-    return tf_keras
-
-
-def close(ours, theirs):
-    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 def built(keras, shape, *steps, dtype=None):

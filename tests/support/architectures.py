@@ -139,3 +139,7 @@ def write_keras1(path, layers, config=None):
             group.attrs["weight_names"] = np.array([f"{name}_{key}" for key in weights], "S")
             for key, array in weights.items():
                 group[f"{name}_{key}"] = array
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)

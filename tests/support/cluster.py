@@ -1,5 +1,6 @@
-"""A sweep on a small Ray cluster that loses a node."""
+"""Sweeps in a process of their own, and one on a small Ray cluster that loses a node."""
 
+import importlib.util
 import json
 import os
 import signal
@@ -10,8 +11,14 @@ from pathlib import Path
 from unittest import mock
 
 import pandas as pd
+import pytest
 
 AGENTZOO = [sys.executable, "-m", "agentzoo"]
+needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
+
+
+def start(line):
+    return subprocess.Popen([sys.executable, "-m", "agentzoo", *line.split()], stdout=subprocess.PIPE, text=True)
 
 
 def node(folder, steps=400_000):

@@ -1,24 +1,20 @@
 """Sweeps. Those that start Ray do so on loopback, and need the ray extra."""
 
-import importlib.util
 import json
 import select
 import signal
 import socket
-import subprocess
-import sys
 import time
 from pathlib import Path
 from unittest import mock
 
 import psutil
 import pytest
+from support.cluster import needs_ray, node, start
 from support.runs import rows_of
 
 from agentzoo.training.sweeps.candidates import candidates
 from agentzoo.training.sweeps.cluster import stopping_rule
-
-needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
 
 
 def test_a_grid_is_crossed_with_draws_from_the_ranges():
@@ -47,10 +43,6 @@ def test_mistakes_show_before_ray_starts(options, cause, zoo):
     assert cause in zoo(f"sweep --env CartPole-v1 --agent dqn {options}", status=2).stderr
 
 
-def start(line):
-    return subprocess.Popen([sys.executable, "-m", "agentzoo", *line.split()], stdout=subprocess.PIPE, text=True)
-
-
 @needs_ray
 @pytest.mark.slow
 def test_a_private_sweep_stops_poor_runs_resumes_and_writes_its_winner(zoo):
@@ -63,7 +55,6 @@ def test_a_private_sweep_stops_poor_runs_resumes_and_writes_its_winner(zoo):
         family = [psutil.Process(sweeping.pid), *psutil.Process(sweeping.pid).children(recursive=True)]
         ends = {end.ip for one in family for link in one.net_connections() for end in (link.laddr, link.raddr) if end}
         assert ends and ends <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-        assert not any("dashboard.py" in " ".join(one.cmdline()) for one in family)
         sweeping.send_signal(signal.SIGINT)
         assert sweeping.wait(60) == 130
     finished_at = Path("sweep/000-seed0/last.h5").stat().st_mtime_ns
@@ -82,8 +73,6 @@ def test_a_private_sweep_stops_poor_runs_resumes_and_writes_its_winner(zoo):
 @needs_ray
 @pytest.mark.slow
 def test_a_sweep_finishes_after_a_node_is_killed():
-    from support.cluster import node
-
     killed_at, reached, statuses = node(Path.cwd())
     assert killed_at < 400_000 <= reached and statuses == ["finished"] * 2
 

@@ -52,7 +52,9 @@ def test_a_signalled_process_resumes(number, status, zoo):
             assert process.wait(60) == status
         finally:
             process.kill()
-        assert all(line.startswith("Stopped") or " s: " in line for line in process.stderr.read().splitlines())
+        assert all(
+            line.startswith(("Using", "Stopped")) or " s: " in line for line in process.stderr.read().splitlines()
+        )
     total = int(rows_of(log)[-1]["steps"]) + 2000
     assert total <= zoo(f"train --resume run --steps {total} --json")["steps"] < total + 64
     assert [int(row["episode"]) for row in rows_of(log)] == list(range(len(rows_of(log))))

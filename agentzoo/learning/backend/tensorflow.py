@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -133,7 +135,8 @@ class Compiler:
 def to_tflite(function: Callable[..., Any], inputs: dict[str, tuple[int, ...]]) -> bytes:
     """A function of those keywords, whose weights are constants. A batch of one lets LiteRT run recurrent layers."""
     signature = {name: tf.TensorSpec((1, *shape), tf.float32, name) for name, shape in inputs.items()}
-    with silenced():
+    # The converter leaves temporary files behind if it cannot write them.
+    with silenced(), tempfile.TemporaryDirectory() as scratch, mock.patch.object(tempfile, "tempdir", scratch):
         module = tf.Module()
         module.serve = tf.function(function, autograph=False)
         traced = module.serve.get_concrete_function(**signature)
