@@ -9,7 +9,7 @@ from gymnasium import Space
 
 from agentzoo.agents.policy_agent import PolicyAgent
 from agentzoo.errors import UsageError
-from agentzoo.games.spaces import count_actions, has_numbers, is_continuous, is_countable
+from agentzoo.games.spaces import count_actions, has_numbers, is_continuous, is_countable, numeric_leaves, width
 from agentzoo.models.parts import make_encoder
 from agentzoo.registry.agents import agent_class, fitting_agents
 from agentzoo.training.probe import DEAR_FROM, HISTORY, Probe
@@ -47,8 +47,10 @@ def choose_agent(found: Probe) -> tuple[str, str]:
 
 
 def _is_small(found: Probe) -> bool:
-    numbers = _count_numbers(found.spaces[0])
-    return numbers is not None and numbers <= FEW_NUMBERS and count_actions(found.spaces[1]) <= FEW_ACTIONS
+    """A Discrete is one number, however wide its one-hot code."""
+    observations, actions = found.spaces
+    numbers = sum(width(leaf) for leaf, _ in numeric_leaves(observations))
+    return numbers <= FEW_NUMBERS and count_actions(actions) <= FEW_ACTIONS
 
 
 def _count_numbers(space: Space[Any]) -> int | None:
@@ -68,6 +70,8 @@ def choose_settings(kind: type[PolicyAgent], found: Probe, given: set[str], may_
     cost = f"a step takes {1000 * found.seconds_per_step:.2g} ms"
     if has_recipe(kind) and "network" not in given and (numbers := _count_numbers(found.spaces[0])):
         choice.settings = {name: value for name, value in kind.recipe(numbers, is_dear).items() if name not in given}
+        if "learning_rate" in given and "learning_rate_final" in choice.settings:
+            choice.settings["learning_rate_final"] = 0.0  # the recipe's may be above the rate that is given
         work = "few environments and many updates" if is_dear else "many environments and few updates"
         choice.reasons.append(f"{work}, since {cost}")
     if found.needs_history and has_recipe(kind):

@@ -10,6 +10,8 @@ SHARE_ON_THE_WAY, SHARE_AT_THE_END, GRACE = 0.2, 0.1, 0.05
 STEPS_PER_STEP = 2
 #: The same towards a target, where evaluations are tried more often; and more for each update, up to one in four steps.
 TARGET_STEPS_PER_STEP, TARGET_STEPS_PER_UPDATE = 0.15, 1.5
+#: With no time limit, evaluations may take this many times what they have earned, and at least these steps.
+OVERDRAFT, LEAST_STEPS = 2, 5000
 
 
 class Allowance:
@@ -24,11 +26,17 @@ class Allowance:
         if self._scheduled:
             return True
         if self._plan.budget.seconds is None:
-            steps, has_target = self._tally.steps, self._plan.budget.target is not None
-            earned = TARGET_STEPS_PER_STEP * steps + TARGET_STEPS_PER_UPDATE * min(updates, steps / 4)
-            return self._tally.evaluation_steps <= (earned if has_target else STEPS_PER_STEP * steps)
+            return self._tally.evaluation_steps <= self._steps_earned(updates)
         expected = self._tally.evaluation_seconds + self._episodes * self._seconds_per_episode(seconds)
         return expected <= SHARE_ON_THE_WAY * seconds
+
+    def most_steps(self, updates: int) -> float:
+        """Where nothing ends an episode, an evaluation on the way is given up once all have taken this many.
+
+        A policy that walks in circles would otherwise use up what was to notice, later, that it has learned.
+        """
+        is_counted = not self._scheduled and self._plan.budget.seconds is None
+        return max(OVERDRAFT * self._steps_earned(updates), LEAST_STEPS) if is_counted else math.inf
 
     def last_episodes(self, seconds: float) -> int:
         """How many episodes the last evaluation has time for."""
@@ -48,6 +56,12 @@ class Allowance:
             return math.inf
         end = (1 + GRACE) * budget
         return min(end, seconds + SHARE_ON_THE_WAY * budget) if on_the_way and not self._scheduled else end
+
+    def _steps_earned(self, updates: int) -> float:
+        steps = self._tally.steps
+        if self._plan.budget.target is None:
+            return STEPS_PER_STEP * steps
+        return TARGET_STEPS_PER_STEP * steps + TARGET_STEPS_PER_UPDATE * min(updates, steps / 4)
 
     def _seconds_per_episode(self, seconds: float) -> float:
         """As last measured or, before that, what a training episode took."""

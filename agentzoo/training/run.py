@@ -292,16 +292,17 @@ class Run:
 
     def _returns(self, episodes: int, on_the_way: bool) -> np.ndarray:
         tally, player, started = self.tally, self._player, self.seconds
-        deadline = self._allowance.deadline(started, on_the_way)
+        deadline, cap = self._allowance.deadline(started, on_the_way), self._player_environment.step_cap
+        most_steps = self._allowance.most_steps(self.agent.updates) if on_the_way and cap else math.inf
 
         def count(steps: int) -> None:
             tally.evaluation_steps += steps
-            if self.interrupted or self.seconds > deadline:
+            if self.interrupted or self.seconds > deadline or tally.evaluation_steps > most_steps:
                 raise _GivenUp
 
         seeds = evaluation_seeds(self.plan.first_seed("evaluation") + tally.evaluation_episodes + np.arange(episodes))
         tally.evaluation_episodes += episodes
-        player.on_steps, player.cap = count, self._player_environment.step_cap
+        player.on_steps, player.cap = count, cap
         try:
             returns = self._noting_failure(player.evaluate, self.agent, seeds.tolist())
         finally:

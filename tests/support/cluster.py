@@ -16,9 +16,13 @@ import pytest
 AGENTZOO = [sys.executable, "-m", "agentzoo"]
 needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
 
+from agentzoo.signals import handling
+
 
 def start(line):
-    return subprocess.Popen([sys.executable, "-m", "agentzoo", *line.split()], stdout=subprocess.PIPE, text=True)
+    """Ctrl-C reaches it even if the tests run in the background, where a shell has them ignore it."""
+    with handling([signal.SIGINT], signal.default_int_handler):
+        return subprocess.Popen([sys.executable, "-m", "agentzoo", *line.split()], stdout=subprocess.PIPE, text=True)
 
 
 def node(folder, steps=400_000):

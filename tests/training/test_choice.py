@@ -27,6 +27,7 @@ CHEAP, DEAR = 1e-5, 0.02
     [
         (FEW, FEW, CHEAP, "sac"),
         (FEW, TWO, CHEAP, "dqn"),
+        (spaces.Discrete(500), TWO, CHEAP, "dqn"),
         (MANY, TWO, CHEAP, "ppo"),
         (MANY, TWO, DEAR, "dqn"),
         (FEW, spaces.MultiBinary(30), DEAR, "ppo"),
@@ -50,6 +51,11 @@ def test_dear_steps_get_more_updates_and_workers_but_given_settings_stand(monkey
     assert dear["updates"] / dear["train_every"] > cheap["updates"] / cheap["train_every"]
     assert dear["num_envs"] < cheap["num_envs"] and (dear["workers"], cheap.get("workers")) == (4, None)
     assert "hidden" not in cheap | dear
+
+
+def test_a_given_learning_rate_never_rises():
+    agentzoo.train("CartPole-v1", preset=False, learning_rate=1e-6, steps=32, out="run")
+    assert tomllib.loads(Path("run/settings.toml").read_text())["learning_rate_final"] <= 1e-6
 
 
 def without_velocities():
@@ -85,6 +91,11 @@ def test_a_chosen_run_with_scouts_repeats_and_resumes_exactly():
     agentzoo.train("MountainCar-v0", out="straight", **options)
     train_with_a_break("MountainCar-v0", at=1280, **options)
     np.testing.assert_equal(weights_of("broken/last.h5"), weights_of("straight/last.h5"))
+
+
+def test_a_policy_that_walks_in_circles_does_not_use_up_the_evaluations():
+    run = agentzoo.train("CliffWalking-v1", preset=False, target=-20, hidden=(16,))
+    assert run.target_reached and run.steps < 100_000
 
 
 def test_scouts_hold_their_actions_and_leave_once_episodes_end():
