@@ -1,26 +1,18 @@
-"""Run agentzoo beside Stable-Baselines3 and SBX, taking turns, and write the tables in docs/performance.md."""
+"""Race our presets against the DQN of Stable-Baselines3 and SBX, taking turns, and write the table."""
 
 import argparse
-import re
+import os
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from measuring import load_results, record, timed
-from rl_zoo import HIDDEN, SETTINGS, TARGETS
+from measuring import load_results, record, timed, write_table
+from rl_zoo import TARGETS
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "performance.md"
 NAMES = {"agentzoo": "agentzoo", "sbx": "SBX", "sb3": "SB3"}
 PEERS = ("sbx", "sb3")
-SAME_WORK_STEPS = {"CartPole-v1": 50_000, "Acrobot-v1": 20_000}
-#: What makes our learner the plain DQN that the peers run, whatever our presets say.
-PLAIN_DQN = {
-    "hidden": ",".join(map(str, HIDDEN)),
-    **{"num_envs": 1, "n_step": 1, "action_repeat": 1, "double": False, "dueling": False, "layer_norm": False},
-    **{"normalize": False, "loss": "huber", "learning_rate_final": "none", "reward_scale": 1, "eval_every": 0},
-}
 PROBE_STEPS = 3000
 CUT_OFF = 300
 RACE_SEEDS, OUR_SEEDS = 3, 10
@@ -28,8 +20,9 @@ RACE_SEEDS, OUR_SEEDS = 3, 10
 
 def run_ours(env, seed, *options, limit=None):
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = folder  # so that it compiles, as the peers do
         command = [sys.executable, "-m", "agentzoo", "train", "--env", env, "--agent", "dqn", "--seed", seed]
-        return timed([*command, *options, "--out", folder, "--json"], limit=limit)
+        return timed([*command, *options, "--out", f"{folder}/run", "--json"], limit=limit)
 
 
 class Peers:
@@ -43,14 +36,6 @@ class Peers:
     def choose_cores(self, peer):
         seconds = {n: self.run(peer, "Acrobot-v1", 0, PROBE_STEPS, cores=n)["seconds"] for n in (1, 2)}
         record(f"cores/{peer}", min(seconds, key=seconds.get))
-
-
-def same_work(peers, contestants):
-    for env, steps in SAME_WORK_STEPS.items():
-        flags = [part for pair in (SETTINGS[env] | PLAIN_DQN).items() for part in ("--set", "{}={}".format(*pair))]
-        for who in contestants:
-            outcome = peers.run(who, env, 0, steps) if who in PEERS else run_ours(env, 0, "--steps", steps, *flags)
-            record(f"work/{env}/{who}", {key: round(outcome[key], 2) for key in ("steps", "updates", "seconds")})
 
 
 def race(peers, contestants):
@@ -72,17 +57,6 @@ def race_times(env, who):
     return [run["wall"] if run["target_reached"] else CUT_OFF for run in runs]
 
 
-def work_table():
-    results = load_results()
-    yield ["environment", "steps", "updates", *(f"{name}, steps/s" for name in NAMES.values()), "× SBX", "× SB3"]
-    for env in SAME_WORK_STEPS:
-        runs = {who: results[f"work/{env}/{who}"] for who in NAMES}
-        rates = {who: run["steps"] / run["seconds"] for who, run in runs.items()}
-        done = [f"{runs['agentzoo'][key]:,}" for key in ("steps", "updates")]
-        ratios = [f"**{rates['agentzoo'] / rates[peer]:.1f}**" for peer in PEERS]
-        yield [env, *done, *(f"{rate:,.0f}" for rate in rates.values()), *ratios]
-
-
 def race_table():
     yield [
         "environment",
@@ -102,29 +76,17 @@ def race_table():
     yield ["geometric mean", "", "", "", "", f"**{statistics.geometric_mean(ratios):.1f}**", ""]
 
 
-def write_tables():
-    page = PAGE.read_text(encoding="utf-8")
-    for name, table in (("work", work_table), ("race", race_table)):
-        head, *rows = table()
-        text = "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
-        page = re.sub(f"(<!-- {name} -->\n).*?(<!-- /{name} -->)", rf"\g<1>{text}\n\g<2>", page, flags=re.DOTALL)
-        print(text)
-    PAGE.write_text(page, encoding="utf-8")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has sbx-rl and box2d")
-    parser.add_argument("--parts", nargs="*", choices=("work", "race"), default=("work", "race"))
     parser.add_argument("--only", nargs="+", choices=NAMES, default=list(NAMES), help="keep the others' results")
     given = parser.parse_args()
     peers = Peers(given.peer_python)
     for peer in PEERS:
-        if given.parts and peer in given.only:
+        if peer in given.only:
             peers.choose_cores(peer)
-    for part in given.parts:
-        {"work": same_work, "race": race}[part](peers, given.only)
-    write_tables()
+    race(peers, given.only)
+    write_table("race", race_table())
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # benchmarks share the references in `support`
 
 RESULTS = Path(__file__).with_name("results.json")
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
 ZOO = str(Path(sys.executable).with_name("agentzoo"))
 
 
@@ -63,3 +65,11 @@ def record(key, value):
     print(key, value, flush=True)
     lines = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in sorted({**load_results(), key: value}.items()))
     RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def write_table(name, rows):
+    """Between the marks of that name in docs/performance.md. The first row is the head."""
+    head, *rows = rows
+    print(text := "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
+    marks = f"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
+    PAGE.write_text(re.sub(marks, rf"\g<1>{text}\n\g<2>", PAGE.read_text("utf-8"), flags=re.DOTALL), "utf-8")

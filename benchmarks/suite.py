@@ -10,7 +10,6 @@ import csv
 import json
 import os
 import queue
-import re
 import statistics
 import subprocess
 import sys
@@ -20,14 +19,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from measuring import write_table
 from suite_tasks import TASKS, peers_for
 
 HERE = Path(__file__).parent
-RESULTS, PAGE, PICTURE = (
-    HERE / "suite.json",
-    HERE.parent / "docs/performance.md",
-    HERE.parent / "docs/pictures/suite.png",
-)
+RESULTS, PICTURE = HERE / "suite.json", HERE.parent / "docs/pictures/suite.png"
 OURS, RLTOOLS, WARM = "agentzoo", "rltools/SAC", " warm"
 RACE_SEEDS, CUT_OFF_TIMES, OUR_LIMIT, CURVE_POINTS = 3, 10, 400, 12
 NAMES = {"sbx": "SBX", "stable_baselines3": "SB3", "sb3_contrib": "SB3", "rltools": "RLtools"}
@@ -209,12 +205,7 @@ def main():
     runner = Runner(given.peer_python)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda env: measure(runner, env, given.seeds, given.sides), given.envs))
-    head, *rows = table()
-    print(text := "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
-    page = re.sub(
-        "(<!-- suite -->\n).*?(<!-- /suite -->)", rf"\g<1>{text}\n\g<2>", PAGE.read_text("utf-8"), flags=re.DOTALL
-    )
-    PAGE.write_text(page, "utf-8")
+    write_table("suite", table())
     draw()
 
 

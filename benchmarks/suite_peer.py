@@ -66,28 +66,39 @@ class Judge:
         return returns
 
 
-def falling(start, horizon):
-    return lambda remaining: start * max(1 - (1 - remaining) * UNBOUNDED / horizon, 0.1)
+def falling(start, horizon, total):
+    return lambda remaining: start * max(1 - (1 - remaining) * total / horizon, 0.1)
 
 
-def run_baselines(library, algorithm, env_id, seed):
+def build(library, algorithm, env_id, seed, total=UNBOUNDED, hidden=None):
+    """A model that is to learn for `total` steps, and its VecNormalize if it has one."""
     import torch
-    from stable_baselines3.common import callbacks, env_util, vec_env
+    from stable_baselines3.common import env_util, vec_env
 
-    torch.set_num_threads(1)
     settings = settings_for(algorithm, env_id)
     envs = env_util.make_vec_env(lambda: make(env_id), settings.pop("n_envs", 1), seed)
     scaling = vec_env.VecNormalize(envs, gamma=settings.get("gamma", 0.99)) if settings.pop("normalize", 0) else None
-    horizon = settings.pop("horizon", DEFAULT_HORIZON)
-    settings |= {name: falling(settings[name], horizon) for name in settings.pop("falling", ())}
+    horizon = min(settings.pop("horizon", DEFAULT_HORIZON), total)
+    if hidden:
+        settings["policy_kwargs"] = settings.get("policy_kwargs", {}) | {"net_arch": list(hidden)}
+    settings |= {name: falling(settings[name], horizon, total) for name in settings.pop("falling", ())}
     if algorithm == "DQN":
-        settings["exploration_fraction"] = settings.get("exploration_fraction", 0.1) * horizon / UNBOUNDED
+        settings["exploration_fraction"] = settings.get("exploration_fraction", 0.1) * horizon / total
     if "activation_fn" in (network := settings.get("policy_kwargs", {})):
         network["activation_fn"] = importlib.import_module("jax.nn").relu if library == "sbx" else torch.nn.ReLU
     if library == "sbx" and settings.pop("use_sde", False):  # it has no such noise, whose scale this sets
         network.pop("log_std_init", None)
     policy = "MlpLstmPolicy" if "Recurrent" in algorithm else "MlpPolicy"
     model = getattr(importlib.import_module(library), algorithm)(policy, scaling or envs, seed=seed, **settings)
+    return model, scaling
+
+
+def run_baselines(library, algorithm, env_id, seed):
+    import torch
+    from stable_baselines3.common import callbacks
+
+    torch.set_num_threads(1)
+    model, scaling = build(library, algorithm, env_id, seed)
     judge = Judge(lambda: make(env_id), TASKS[env_id].target, seed)
 
     def predict(seen, state):
