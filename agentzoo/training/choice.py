@@ -16,6 +16,8 @@ from agentzoo.training.probe import DEAR_FROM, HISTORY, Probe
 
 #: Beyond these, Q-learning falls behind PPO where steps are cheap.
 FEW_NUMBERS, FEW_ACTIONS = 16, 8
+#: Up to this many, all can be visited often.
+FEW_STATES = 10_000
 #: A step of this many seconds outweighs sending it to another process.
 WORTH_WORKERS, MOST_WORKERS = 5e-4, 8
 
@@ -76,6 +78,8 @@ def choose_settings(kind: type[PolicyAgent], found: Probe, given: set[str], may_
         choice.reasons.append(f"{work}, since {cost}")
     if found.needs_history and has_recipe(kind):
         choice.add("history", HISTORY, "earlier observations show what the latest hides")
+    elif "n_step" in choice.settings and is_countable(found.spaces[0]) and count_actions(found.spaces[0]) <= FEW_STATES:
+        choice.add("n_step", 1, "there are few states, and longer returns would count the cost of exploring")
     workers = min(_cores(), MOST_WORKERS)
     if found.seconds_per_step >= WORTH_WORKERS and may_copy and workers > 1 and "workers" not in given:
         choice.add("workers", workers, cost)

@@ -13,10 +13,10 @@ from unittest import mock
 import pandas as pd
 import pytest
 
+from agentzoo.signals import handling
+
 AGENTZOO = [sys.executable, "-m", "agentzoo"]
 needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
-
-from agentzoo.signals import handling
 
 
 def start(line):

@@ -94,8 +94,8 @@ def test_a_chosen_run_with_scouts_repeats_and_resumes_exactly():
 
 
 def test_a_policy_that_walks_in_circles_does_not_use_up_the_evaluations():
-    run = agentzoo.train("CliffWalking-v1", preset=False, target=-20, hidden=(16,))
-    assert run.target_reached and run.steps < 100_000
+    run = agentzoo.train("CliffWalking-v1", preset=False, target=-13, hidden=(32,))
+    assert run.target_reached and run.steps < 100_000  # by the cliff's edge, which an exploring player would avoid
 
 
 def test_scouts_hold_their_actions_and_leave_once_episodes_end():
