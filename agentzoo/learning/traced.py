@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from agentzoo.learning import backend as backends
 from agentzoo.learning.architectures import UNIT, value_unit
 from agentzoo.learning.layout import Layout
 from agentzoo.learning.tensors import Tensor, ops, tracing_in
@@ -24,9 +25,11 @@ COMPILED_FROM, COMPILED_AT_ONCE = 4, 128
 
 
 def needs_keras(networks: Iterable[Any], settings: Any) -> bool:
-    """Dense networks do not: their own ops run on JAX's arrays."""
+    """Dense networks do not, as their own ops run on JAX's arrays; unless they are to use a GPU that JAX lacks."""
     layers = (layer for network in networks for layer in getattr(network, "layers", ()))
-    return settings.backend == "keras" or settings.device == "gpu" or not all(is_portable(one.op) for one in layers)
+    if settings.backend == "keras" or not all(is_portable(one.op) for one in layers):
+        return True
+    return settings.device == "gpu" and not backends.load(through_keras=False).has_gpu()
 
 
 class Traced:

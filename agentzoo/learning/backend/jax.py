@@ -19,8 +19,8 @@ with quiet_import():
     import jax.numpy as jnp
 
 CACHE_BYTES = 200 << 20
-#: Multiply-adds in one update, below which more threads cost more than they give: at 256 × 256, four times more.
-THREADED_FROM = 1e8
+#: Multiply-adds in one update, below which more threads cost more than they give.
+THREADED_FROM = 3e7
 
 
 class _Operations:
