@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from agentzoo import settings as settings_module
 from agentzoo.agent import Agent, Origin
@@ -88,6 +89,8 @@ def act(
         if player_agent.learning:
             stack.callback(_save_what_was_learned, player_agent, label, result)
         player = stack.enter_context(contextlib.closing(Player(setup.environment, max_steps, shown)))
+        # Beside other work, BLAS's threads make play several times slower.
+        stack.enter_context(threadpool_limits(1, "blas"))
         started, total = time.perf_counter(), 0.0
         for episode in player.play(player_agent, range(seed, seed + episodes), writer.write if writer else None):
             played.append(episode)
