@@ -1,11 +1,9 @@
 """The base class of every agent."""
 
-from __future__ import annotations
-
 import copy
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import gymnasium
 import msgspec
@@ -16,8 +14,6 @@ from agentzoo.errors import UsageError
 from agentzoo.files import PathLike
 from agentzoo.games.spaces import as_observation_space
 from agentzoo.sharing import Arguments
-
-Hook = TypeVar("Hook", bound=Callable[..., None])
 
 
 class Origin(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -46,7 +42,7 @@ class Origin(msgspec.Struct, kw_only=True, omit_defaults=True):
         return Arguments.of(self.env).description(described | {"env_args": self.env_args})
 
 
-def for_learning(observe: Hook) -> Hook:
+def for_learning[Hook: Callable[..., None]](observe: Hook) -> Hook:
     """Marks an `observe` that does nothing unless the agent is learning, so that play in batches may leave it out."""
     observe.is_for_learning = True  # type: ignore[attr-defined]
     return observe

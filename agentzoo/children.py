@@ -67,7 +67,7 @@ class Child:
     def receive(self) -> Any:
         try:
             message = self._pipe.receive()
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             status = self._process.wait()
             how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
             raise ChildError(f"{self.name} {how}.") from None

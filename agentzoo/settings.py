@@ -5,7 +5,7 @@ import math
 import os
 import typing
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -67,10 +67,7 @@ def names(kind: type[Settings], scope: Scope) -> set[str]:
     return {field.name for field in fields(kind).values() if field.scope == scope}
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def includes(*groups: type[Settings]) -> Callable[[type[S]], type[S]]:
+def includes[S: Settings](*groups: type[Settings]) -> Callable[[type[S]], type[S]]:
     """Decorates a class of settings to give it those of the parts that its agent is built from."""
 
     def extended(kind: type[S]) -> type[S]:
@@ -91,7 +88,7 @@ def group_of(kind: type[Settings], name: str) -> str | None:
     return (group.__doc__ or group.__name__).splitlines()[0].rstrip(".") if group else None
 
 
-def build(kind: type[S], values: Mapping[str, Any]) -> S:
+def build[S: Settings](kind: type[S], values: Mapping[str, Any]) -> S:
     known = fields(kind)
     for name in values:
         if name not in known:

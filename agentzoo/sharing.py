@@ -44,7 +44,7 @@ class Arguments:
         self.defaults |= {**spec.kwargs, "max_episode_steps": spec.max_episode_steps}
 
     @classmethod
-    def of(cls, env_id: str | None) -> "Arguments":
+    def of(cls, env_id: str | None) -> Arguments:
         """For an id read from a file, which is looked up and never imported."""
         return cls(gymnasium.registry.get(env_id or ""))
 

@@ -60,7 +60,7 @@ class JointView(gymnasium.Env[Any, Any]):
         self._own_actions = [self.parallel.action_space(name) for name in self._names]
         flat: list[Any] = [spaces.flatten_space(space) for space in self._seen]
         counts = [int(space.n) if isinstance(space, spaces.Discrete) else 0 for space in self._own_actions]
-        members = list(map(Member, map(str, self._names), map(spaces.flatdim, self._seen), counts))
+        members = list(map(Member, map(str, self._names), map(spaces.flatdim, self._seen), counts, strict=True))
         self._dtype = np.float64 if any(box.dtype == np.float64 for box in flat) else np.float32
         low = np.concatenate([np.minimum(box.low, 0) for box in flat], dtype=self._dtype)
         high = np.concatenate([np.maximum(box.high, 0) for box in flat], dtype=self._dtype)
@@ -119,7 +119,7 @@ class JointView(gymnasium.Env[Any, Any]):
             masks.append(mask if name in self.parallel.agents else None)
         info: dict[str, Any] = {PRESENT: np.array([name in self.parallel.agents for name in self._names])}
         if any_mask and not isinstance(self.action_space, spaces.Box):
-            info["action_mask"] = tuple(map(_own_mask, self._own_actions, masks))
+            info["action_mask"] = tuple(map(_own_mask, self._own_actions, masks, strict=False))
         return np.concatenate(parts, axis=None, dtype=self._dtype), info
 
 

@@ -155,7 +155,7 @@ class AsyncQAgent(QAgent):
             "_vectors": self._shared.vectors if self._shared else self._vectors,
         }
 
-    def _role(self, run: RunProtocol, actor: int) -> "_Role":
+    def _role(self, run: RunProtocol, actor: int) -> _Role:
         spaces, settings = (self.observation_space, self.action_space), msgspec.structs.asdict(self.settings)
         state, seed = self.get_state() | {"shared": None}, int(self.rng.integers(1 << 62))
         return _Role(type(self), spaces, settings, state, run.environments_for(actor), seed, self.updates, self.origin)

@@ -41,7 +41,7 @@ class _Zoo(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, Terminated):
+        except click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, Terminated:
             raise
         except (Exception, SystemExit) as error:
             if isinstance(error, SystemExit) and not blamed_for(error):

@@ -33,7 +33,7 @@ def _literal(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "null": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
         return text
 
 

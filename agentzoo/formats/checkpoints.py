@@ -3,7 +3,7 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +13,6 @@ from agentzoo.files import atomic
 
 FORMAT_VERSION = 2
 _ARRAY = "__array__"
-Part = TypeVar("Part")
 
 
 def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
@@ -49,7 +48,7 @@ def read_checkpoint(path: Path, with_arrays: bool = True) -> dict[str, Any]:
     return state
 
 
-def read_part(path: Path, state: dict[str, Any], name: str, kind: type[Part]) -> Part:
+def read_part[Part](path: Path, state: dict[str, Any], name: str, kind: type[Part]) -> Part:
     """An entry of what `read_checkpoint(path)` gave, checked against its type."""
     try:
         return msgspec.convert(state[name], kind)

@@ -21,7 +21,7 @@ _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
 class Node:
     kind: str
     config: dict[str, Any]
-    inputs: list["Node"]
+    inputs: list[Node]
     #: Where Keras 3 keeps this layer's weights, as `layouts` spells it.
     class_path: str = ""
     #: The arguments of the call, which for an operation such as `x / 255` hold its constants.

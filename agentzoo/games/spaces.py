@@ -108,7 +108,7 @@ def parse_actions(space: Space[Any], numbers: Sequence[float]) -> list[Any]:
         try:
             action = from_numbers(space, iter(spelled))
             sound = action in space and (not is_countable(space) or to_numbers(space, action) == list(spelled))
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             sound = False
         if not sound:
             raise UsageError(f"{','.join(f'{number:g}' for number in spelled)} is not an action of {space}.")

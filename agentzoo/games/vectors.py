@@ -55,7 +55,7 @@ def take_step(env: Env[Any, Any], action: Any) -> tuple[Any, float, bool, bool, 
 def _number(name: str, value: Any) -> float:
     try:
         return float(value.item() if hasattr(value, "item") else np.asarray(value).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ZooError(f"The environment's {name} must be one number, not {value!r}.") from None
 
 

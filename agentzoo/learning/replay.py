@@ -42,7 +42,7 @@ class Batch(NamedTuple):
         return self._asdict() | more
 
     @classmethod
-    def of_targets(cls, inputs: np.ndarray, actions: np.ndarray, returns: np.ndarray) -> "Batch":
+    def of_targets(cls, inputs: np.ndarray, actions: np.ndarray, returns: np.ndarray) -> Batch:
         ones = np.ones(len(inputs), np.float32)
         return cls(inputs, actions, returns, 0 * ones, None, None, ones)
 

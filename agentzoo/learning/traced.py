@@ -43,7 +43,7 @@ class Traced:
             if layer.trainable
         }
 
-    def at(self, weights: Weights, unit: Tensor = None) -> "Bound":
+    def at(self, weights: Weights, unit: Tensor = None) -> Bound:
         return Bound(self, weights, unit)
 
     def run(self, layers: Iterable[Layer], weights: Weights, unit: Tensor, values: dict[str, Tensor]) -> None:
@@ -95,7 +95,7 @@ class Bound:
         self._traced, self.weights, self._unit = traced, weights, unit
         self.network = traced.network
 
-    def with_weights(self, weights: Weights) -> "Bound":
+    def with_weights(self, weights: Weights) -> Bound:
         return Bound(self._traced, self.weights | weights, self._unit)
 
     def __call__(self, inputs: Any, layer: str | None = None, episode_start: Tensor = None, **more: Tensor) -> Any:

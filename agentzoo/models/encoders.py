@@ -44,7 +44,7 @@ class Encoder:
         return self.channel_axis is not None and bool(np.all(self.space.high == 255))  # type: ignore[attr-defined]
 
     @property
-    def parts(self) -> dict[str, "Encoder"]:
+    def parts(self) -> dict[str, Encoder]:
         """The encoder of each of a network's inputs."""
         return {INPUT: self}
 

@@ -141,7 +141,7 @@ class Network:
         self._chunk_rows = max(4, CHUNK_VALUES // max(map(math.prod, self.shapes.values())))
         return name
 
-    def extend(self, other: "Network", source: str | None = None, prefix: str = "") -> str:
+    def extend(self, other: Network, source: str | None = None, prefix: str = "") -> str:
         """Append a copy of a network with one input, fed by `source` or else by this one's output."""
         if other.offset is not None and (self.layers or self.offset is not None):
             self.add("Rescaling", offset=(-other.offset).ravel().tolist())
@@ -157,7 +157,7 @@ class Network:
     def find(self, name: str) -> Layer | None:
         return next((layer for layer in self.layers if layer.name == name), None)
 
-    def copy(self) -> "Network":
+    def copy(self) -> Network:
         return copy.deepcopy(self)
 
     def __call__(self, batch: Any, outputs: Iterable[str] | None = None, **more: np.ndarray) -> Any:

@@ -160,7 +160,7 @@ class GlobalMaxPooling(_Unary):
 
 
 class GlobalAveragePooling(GlobalMaxPooling):
-    def apply(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+    def apply(self, weights: Weights, x: Any) -> np.ndarray:
         return x.mean(self._axes(x), keepdims=self.keepdims)
 
 

@@ -104,7 +104,7 @@ def _importing(what: str) -> Iterator[None]:
         raise ZooError(f"Importing {what} failed ({describe(error)}).") from error
 
 
-def _arrive(files: list[str], pickled: bytes) -> "Environment":
+def _arrive(files: list[str], pickled: bytes) -> Environment:
     for file in filter(Path.is_file, map(Path, files)):
         _load_file(file)
     return Environment(**pickle.loads(pickled))
@@ -130,7 +130,7 @@ class Environment:
         files = [str(sys.modules[name].__file__) for name in _file_specs]
         return _arrive, (files, cloudpickle.dumps(vars(self)))
 
-    def for_role(self, role: str) -> "Environment":
+    def for_role(self, role: str) -> Environment:
         return replace(self, role=role)
 
     @property
@@ -230,8 +230,8 @@ class Environment:
             raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             if "box2d" in str(error).lower():
-                remedy = "pip install box2d (agentzoo's box2d extra)"
-                raise ZooError(f"{self.id} needs Box2D. Install it with: {remedy}") from error
+                remedy = "pip install swig setuptools && pip install --no-build-isolation box2d-py"
+                raise ZooError(f"{self.id} needs Box2D. With a C++ compiler, install it by: {remedy}") from error
             raise ZooError(f"{self.id} needs a missing package. {error}.{install_hint(error)}") from error
         except Exception as error:
             kind = UsageError if self.args else ZooError

@@ -86,7 +86,7 @@ def _rewrite(path: Path, columns: list[str], last: int) -> None:
         ordered = ["" if place is None else row[place] for place in (*places, *added)]
         try:
             ordered[0] = str(count := int(float(ordered[0])))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ZooError(
                 f"{path}, line {line}: {columns[0]} is {ordered[0]!r}, not a number. Take that row out, and resume."
             ) from None

@@ -47,7 +47,7 @@ class Run:
         environment: Environment,
         plan: Plan,
         folder: RunFolder,
-        on_progress: Callable[["Run"], None] | None = None,
+        on_progress: Callable[[Run], None] | None = None,
         state: dict[str, Any] | None = None,
     ):
         environment = dataclasses.replace(environment, workers=plan.run_settings.workers)

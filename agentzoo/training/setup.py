@@ -67,7 +67,7 @@ class NewRun:
             return False
         try:
             return bool(pickle.dumps(environment))
-        except (pickle.PicklingError, TypeError):
+        except pickle.PicklingError, TypeError:
             return False
 
     def _choose_agent(self, weights: PathLike | None, presets: list[Preset]) -> str:

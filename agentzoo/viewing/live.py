@@ -1,7 +1,5 @@
 """Watching play as it happens: boards in the terminal, the rest in a window."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -196,7 +196,7 @@ def _space(description: list[Any]) -> gymnasium.Space[Any]:
 def _conform(space: gymnasium.Space[Any], value: Any) -> Any:
     """The value in the types that its space declares, which old environments and JSON do not keep to."""
     if isinstance(space, spaces.Tuple):
-        return tuple(map(_conform, space.spaces, value))
+        return tuple(map(_conform, space.spaces, value, strict=False))
     if isinstance(space, spaces.Dict):
         return {key: _conform(part, value[key]) for key, part in space.spaces.items()}
     return int(value) if isinstance(space, spaces.Discrete) else np.array(value, space.dtype)

@@ -20,13 +20,16 @@ from agentzoo_bridge.simulators import legacy_gym, worker
 
 PACKAGES = {"gym": "gym", "gym_snake": "gym-snake", "nes_py": "nes-py", "mlagents_envs": "mlagents-envs"}
 PACKAGES["grpc"] = PACKAGES["mlagents_envs"]
+#: gym-snake asks for pygame, which has no build for this Python. Our pygame-ce stands in for it.
+PIP_ARGUMENTS = {"gym-snake": "--no-deps gym-snake"}
 CLOSING_SECONDS = 5
 
 
 def _missing(module: str, python: str | None = None) -> ZooError:
     package = PACKAGES.get(module.partition(".")[0], module.partition(".")[0])
     pip = f"{python} -m pip" if python else "pip"
-    return ZooError(f"This environment needs {package}. Install it with: {pip} install {package}")
+    wanted = PIP_ARGUMENTS.get(package, package)
+    return ZooError(f"This environment needs {package}. Install it with: {pip} install {wanted}")
 
 
 class ThisProcess:
@@ -59,8 +62,8 @@ class ThisProcess:
 
     def _swap(self) -> None:
         bits, state = self._generators
-        self._generators = np.random.get_bit_generator(), random.getstate()  # type: ignore[assignment, attr-defined]
-        np.random.set_bit_generator(bits)  # type: ignore[attr-defined]
+        self._generators = np.random.get_bit_generator(), random.getstate()  # type: ignore[assignment]
+        np.random.set_bit_generator(bits)
         random.setstate(state)
 
 
@@ -116,7 +119,7 @@ class ChildProcess:
                 f"The {self._name} simulator hung: it did not answer `{method}` in {self._timeout:g} s, and was "
                 "stopped. If it is only slow, raise --env-arg timeout=SECONDS."
             ) from None
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise ZooError(f"The {self._name} simulator died during `{method}`{self._last_words()}.") from None
         if reply.get("missing"):
             raise _missing(reply["missing"], self._python)

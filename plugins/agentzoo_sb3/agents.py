@@ -1,7 +1,5 @@
 """SB3's algorithms behind the Agent interface."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import io

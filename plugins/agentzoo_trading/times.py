@@ -106,7 +106,7 @@ def _from_counts(values: np.ndarray) -> np.ndarray:
         years = (values.astype(np.int64) - 1970).astype("M8[Y]")
         return years.astype("M8[us]") + (values % 1 * 365 * 86_400).astype("m8[s]")
 
-    def counted(units: np.ndarray) -> np.ndarray:
+    def counted(units: np.ndarray | np.integer) -> np.ndarray:
         elapsed = values * _MICROSECONDS[units]
         elapsed = np.where(units == 0, elapsed.round(-6), elapsed.round()).astype("m8[us]")
         return np.where(units == 0, SPREADSHEET_ORIGIN, np.datetime64(0, "us")) + elapsed
@@ -140,7 +140,7 @@ def _year_first(text: str, told: DateOrder) -> str:
         dates = calendars.settle(fields, [YEAR_FIRST] * may_lead + orders, told, found[0][1])
         spelled = [f"{date} {clock}".strip() for date, (clock, *_) in zip(dates.astype(str), found, strict=True)]
         between = pattern.split(text)[:: pattern.groups + 1]
-        text = "".join(map(str.__add__, between, [*spelled, ""]))
+        text = "".join(map(str.__add__, between, [*spelled, ""], strict=False))
     return text
 
 

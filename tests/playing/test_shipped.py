@@ -23,6 +23,8 @@ def test_snake_is_played_superbly():
     "env, least", [("CartPole-v1", 500), ("Acrobot-v1", -72), ("MountainCar-v0", -102), ("LunarLander-v3", 270)]
 )
 def test_control_tasks_are_played_well(env, least):
+    if "box2d" in gymnasium.spec(env).entry_point:
+        pytest.importorskip("Box2D")
     assert agentzoo.act(env, "dqn", episodes=100).mean_return >= least
 
 

@@ -52,7 +52,7 @@ def read(lines, dayfirst=None, decimal=None):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_gives_the_same_bars(name, order):
     header, row = SPELLINGS[name]
-    times, opens, closes = read([header, *list(map(row, DAYS, OPENS, CLOSES))[::order]])
+    times, opens, closes = read([header, *list(map(row, DAYS, OPENS, CLOSES, strict=True))[::order]])
     np.testing.assert_array_equal(times, DAYS)
     np.testing.assert_allclose([opens, closes], [OPENS, CLOSES])
 

@@ -30,10 +30,8 @@ class Simulator:
         frame_skip: int,
         noop_max: int,
     ):
-        from nes_py import NESEnv, _rom
+        from nes_py import NESEnv
 
-        # nes-py multiplies the header's bytes into sizes, which overflows under NumPy 2's rules.
-        _rom.ROM.header = property(lambda self: self.raw_data[:16].astype(int))
         self._actions = [sum(BUTTONS[button] for button in set(action.split("+"))) for action in actions]
         self._score_addresses, self._base, self._lives_address = score, score_base, lives
         self._frame_skip, self._noop_max = frame_skip, noop_max
@@ -44,14 +42,14 @@ class Simulator:
             self._hold(0, TITLE_FRAMES)
             self._hold(BUTTONS["start"], PRESS_FRAMES)
         self._hold(0, TITLE_FRAMES)
-        self.console._backup()  # a reset button would leave the RAM as the last game left it
+        self._start = self.console.dump_state()  # a reset button would leave the RAM as the last game left it
 
     def spaces(self) -> list[Any]:
         return [["Box", 0, 255, [SIDE, SIDE], "uint8"], ["Discrete", len(self._actions)]]
 
     def reset(self, seed: int) -> tuple[np.ndarray, dict[str, Any]]:
-        self.console.reset()
-        self._hold(0, 2 + np.random.RandomState(seed).randint(self._noop_max + 1))  # the screen is not in a backup
+        self.console.load_state(self._start)
+        self._hold(0, 2 + np.random.RandomState(seed).randint(self._noop_max + 1))  # the screen is not in a saved state
         return self._shrunk(self._grey()), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -71,7 +69,7 @@ class Simulator:
 
     def _hold(self, buttons: int, frames: int) -> None:
         for _ in range(frames):
-            self.console._frame_advance(buttons)
+            self.console.step(buttons)
 
     def _grey(self) -> np.ndarray:
         return self.console.screen @ LUMA
