@@ -5,6 +5,7 @@ import copy
 import functools
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
@@ -42,13 +43,15 @@ def check_environment(env_id: str, **arguments: Any) -> list[Finding]:
 
 
 def require_makeable(environment: Environment) -> None:
-    if missing := environment.missing_arguments:
-        raise Skip(f"It needs {', '.join(missing)}: pass that to agentzoo.testing.check_environment.")
     try:
+        if missing := environment.missing_arguments:
+            raise Skip(f"It needs {', '.join(missing)}: pass that to agentzoo.testing.check_environment.")
         environment.make().close()
     except ZooError as error:
         own_package = str(environment.spec.entry_point).replace(":", ".").partition(".")[0]
-        if isinstance(cause := error.__cause__, ModuleNotFoundError) and not str(cause.name).startswith(own_package):
+        cause = error.__cause__
+        is_foreign = isinstance(cause, ModuleNotFoundError) and not str(cause.name).startswith(own_package)
+        if is_foreign or isinstance(cause, gymnasium.error.DependencyNotInstalled):
             raise Skip(str(error)) from error
         raise
 
