@@ -205,7 +205,7 @@ def _read_bars(
         for row in kept[values[kept] <= 0][:1]:
             raise UsageError(f"line {lines[row]} has a price that is not positive: {role} {columns[role][row]}")
     order = kept[np.argsort(times[kept], kind="stable")]
-    for place in np.flatnonzero(times[order][1:] == times[order][:-1])[:1]:
+    for place in np.flatnonzero(np.diff(times[order]) == np.timedelta64(0, "us"))[:1]:
         first, second = order[place : place + 2]
         raise UsageError(f"lines {lines[first]} and {lines[second]} have a duplicate date, {columns['date'][first]}")
     if table.is_assumed:
